@@ -1,0 +1,1 @@
+"""Exact draws: Poisson rejection, its transcripts and their audit."""
