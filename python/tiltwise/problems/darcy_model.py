@@ -1,97 +1,54 @@
-"""Darcy flow."""
+"""Darcy flow on the unit square: -∇·(κ∇p) = 0, from p = 1 at x = 0 to p = 0 at x = 1.
 
-from functools import cache
+The parameters are cosine coefficients of log κ. Level l has n × n squares, n = 4 · 2^l, each cut
+into two linear elements. The outputs are p at (a/6, b/6) for a, b = 1..5, with x fastest.
+"""
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.linalg import solveh_banded
+from numpy.typing import ArrayLike, NDArray
 
 from tiltwise.checks import Array
-from tiltwise.problems.batches import checked_level, checked_rows
+from tiltwise.problems.arguments import checked_level, checked_rows
 
 DIMENSION = 25
 LEVELS = 7
-DARCY_MODES = np.array(
-    sorted(
-        ((i, j) for i in range(6) for j in range(6) if i or j),
-        key=lambda m: (m[0] ** 2 + m[1] ** 2, m),
-    )[:25]
-)
+WAVES = 6  # the modes are cos(iπx) cos(jπy), with i and j below this
+OUTPUTS = 25
 
-
-def _darcy_modes(x: Array, y: Array) -> Array:
-    i, j = DARCY_MODES.T
-    s = 1 / (np.pi**2 * (i**2 + j**2) + 9)
-    s = s / np.linalg.norm(s) * np.sqrt(2.0) ** ((i > 0).astype(int) + (j > 0))
-    return s * np.cos(np.pi * x[..., None] * i) * np.cos(np.pi * y[..., None] * j)
-
-
-@cache
-def _darcy_mesh(n: int) -> tuple[Array, Array]:
-    a, b = np.meshgrid(np.arange(n), np.arange(n), indexing="ij")
-    return _darcy_modes((a + 2 / 3) / n, (b + 1 / 3) / n), _darcy_modes(
-        (a + 1 / 3) / n, (b + 2 / 3) / n
-    )
-
-
-def _darcy_nodes(z: Array, n: int) -> Array:
-    lower, upper = (np.exp(np.tensordot(z, m, (1, 2))) / 2 for m in _darcy_mesh(n))
-    cx, cy = np.zeros((len(z), n, n + 1)), np.zeros((len(z), n + 1, n + 2))
-    cx[:, :, :-1] += lower
-    cx[:, :, 1:] += upper
-    cy[:, :-1, 1:-1] += upper
-    cy[:, 1:, 1:-1] += lower
-    band = np.zeros((n + 2, len(z), n - 1, n + 1))
-    band[0] = cx[:, :-1] + cx[:, 1:] + cy[:, 1:-1, :-1] + cy[:, 1:-1, 1:]
-    band[1] = -cy[:, 1:-1, 1:]
-    band[-1, :, :-1] = -cx[:, 1:-1]
-    rhs = np.zeros((len(z), n - 1, n + 1))
-    rhs[:, 0] = cx[:, 0]
-    p = np.zeros((len(z), n + 1, n + 1))
-    p[:, 0] = 1
-    p[:, 1:-1] = solveh_banded(
-        band.reshape(n + 2, -1), rhs.ravel(), lower=True, check_finite=False
-    ).reshape(rhs.shape)
-    return p
-
-
-def darcy(z: Array, level: int) -> Array:
-    n = 4 * 2**level
-    y, x = (
-        g.ravel()
-        for g in np.meshgrid(np.arange(1, 6) * n / 6, np.arange(1, 6) * n / 6, indexing="ij")
-    )
-    a, b = x.astype(int), y.astype(int)
-    s, t = x - a, y - b
-    out, step = [], max(1, 2**19 // n**3)
-    for k in range(0, len(z), step):
-        p = _darcy_nodes(z[k : k + step], n)
-        corner = np.where(t <= s, p[:, a + 1, b], p[:, a, b + 1])
-        out.append(
-            (1 - np.maximum(s, t)) * p[:, a, b]
-            + abs(s - t) * corner
-            + np.minimum(s, t) * p[:, a + 1, b + 1]
-        )
-    return np.concatenate(out)
-
-
-@cache
-def _darcy_centre() -> Array:
-    g = 0.25 + (np.arange(64) + 0.5) / 128
-    return _darcy_modes(*np.meshgrid(g, g)).reshape(-1, 25)
-
-
-def darcy_qoi(z: Array) -> Array:
-    return np.concatenate(
-        [np.exp(z[k : k + 64] @ _darcy_centre().T).mean(1) for k in range(0, len(z), 64)]
-    )
+_FINEST_DIRECT = 16  # the n beyond which multigrid is faster than elimination
 
 
 def forward(x: ArrayLike, level: int) -> Array:
-    rows, level = checked_rows(x, DIMENSION), checked_level(level, LEVELS - 1)
-    return darcy(rows, level) if len(rows) else np.empty((0, 25))
+    """The (n, 25) observations for (n, 25) parameters."""
+    rows, n = checked_rows(x, DIMENSION), 4 << checked_level(level, LEVELS - 1)
+    from tiltwise.problems import darcy_direct, darcy_multigrid  # imports Numba
+
+    return (darcy_direct if n <= _FINEST_DIRECT else darcy_multigrid).solve(rows, n)
 
 
 def quantity(x: ArrayLike, outputs: object = None) -> Array:
+    """The mean of κ over [1/4, 3/4]², by the midpoint rule on 64 × 64 cells."""
     rows = checked_rows(x, DIMENSION)
-    return darcy_qoi(rows) if len(rows) else np.empty(0)
+    from tiltwise.problems import darcy_permeability  # imports Numba
+
+    return darcy_permeability.central_mean(rows)
+
+
+def modes() -> tuple[NDArray[np.intp], NDArray[np.intp], Array]:
+    """Each parameter's wave numbers i and j, and the factor on its cos(iπx) cos(jπy)."""
+    pairs = sorted(np.ndindex(WAVES, WAVES), key=lambda pair: (pair[0] ** 2 + pair[1] ** 2, pair))
+    i, j = np.transpose(pairs[1 : DIMENSION + 1])
+    scales = 1 / (np.pi**2 * (i**2 + j**2) + 9)
+    return i, j, scales / np.linalg.norm(scales) * np.sqrt((1 + (i > 0)) * (1 + (j > 0)))
+
+
+def sensors(n: int) -> tuple[NDArray[np.intp], NDArray[np.intp], Array]:
+    """The i, j and weights of the three nodes (i / n, j / n) that each output interpolates."""
+    y, x = (np.indices((5, 5)).reshape(2, OUTPUTS) + 1) * n / 6
+    i, j = x.astype(np.intp), y.astype(np.intp)
+    s, t = x - i, y - j
+    return (
+        np.column_stack([i, i + (t <= s), i + 1]),
+        np.column_stack([j, j + (t > s), j + 1]),
+        np.column_stack([1 - np.maximum(s, t), abs(s - t), np.minimum(s, t)]),
+    )

@@ -1,59 +1,95 @@
-"""The elliptic problem."""
+"""The elliptic problem: -(a p')' = 100 x on (0, 1), with p(0) = p(1) = 0.
 
-from functools import cache
+Integrating once gives a p' = c - 50 x². So p(t) = c R(t) - Q(t), where R and Q are the integrals
+from 0 to t of 1 / a and 50 x² / a, and c = Q(1) / R(1). Linear elements satisfy the same formula
+with sums over elements for the integrals. A solve is then two matrix products and a reciprocal,
+which NumPy runs at full speed with nothing to compile.
+"""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tiltwise.checks import Array
-from tiltwise.problems.batches import checked_level, checked_rows
+from tiltwise.problems.arguments import checked_level, checked_rows
 
 DIMENSION = 50
 LEVELS = 10
-_K = np.arange(1, 51)
+MAX_LEVEL = 20  # 2^23 elements, where the mesh's error has fallen to that of rounding
+MEAN_COEFFICIENT = 0.15
+
+_WAVES = np.arange(1, 29)  # later modes add under 2e-18 to a, a tenth of the rounding of its mean
+_BLOCK = 4096  # elements in a rule: finer meshes are summed block by block, in bounded memory
+_CHUNK = 2**15  # values of a that are held at once, so that they stay in cache
 
 
-def _elliptic_modes(x: Array) -> Array:
-    angle = np.pi * np.outer(x, _K)
-    return 0.4 * 4.0**-_K * np.where(_K % 2 == 1, np.sin(angle), np.cos(angle))
+class Rule(NamedTuple):
+    """A quadrature rule for R and Q."""
+
+    modes: Array  # (waves, nodes): each parameter's part of a
+    weights: Array  # (nodes, 2 · ends): for R at each end, then for Q. The last end is 1.
 
 
-def _pressure_at_quarters(resistance: Array, load: Array) -> Array:
-    r = resistance.reshape(len(resistance), 4, -1).sum(2).cumsum(1)
-    q = (resistance * load).reshape(len(resistance), 4, -1).sum(2).cumsum(1)
-    return (q[:, 3:] / r[:, 3:] * r - q)[:, :3]
-
-
-@cache
-def _elliptic_mesh(level: int | None) -> tuple[Array, Array | float, Array]:
-    if level is None:
-        t, w = np.polynomial.legendre.leggauss(24)
-        x = (np.arange(4)[:, None] / 4 + (t + 1) / 8).ravel()
-        return _elliptic_modes(x), np.tile(w / 8, 4), 50 * x**2
-    n = 2 ** (level + 3)
-    e = np.arange(n)
-    return _elliptic_modes((e + 0.5) / n) * np.sinc(_K / (2 * n)), 1 / n, 50 * e * (e + 1) / n**2
-
-
-def elliptic_pressure(u: Array, level: int | None) -> Array:
-    modes, weight, load = _elliptic_mesh(level)
-    return _pressure_at_quarters(weight / (0.15 + u @ modes.T), load)
-
-
-def elliptic(u: Array, level: int) -> Array:
-    return elliptic_pressure(u, level)[:, [0, 2]]
-
-
-def elliptic_qoi(u: Array) -> Array:
-    return elliptic_pressure(u, None)[:, 1]
-
-
+@dataclass(frozen=True)
 class EllipticSolver:
+    """p(1/4) and p(3/4) by linear elements, 2^(level + 3) of them, at any level to `MAX_LEVEL`."""
+
     def __call__(self, x: ArrayLike, level: int) -> Array:
-        rows, level = checked_rows(x, DIMENSION), checked_level(level, 14)
-        return elliptic(rows, level) if len(rows) else np.empty((0, 2))
+        rows, n = checked_rows(x, DIMENSION), 8 << checked_level(level, MAX_LEVEL)
+        integrals = _integrate(rows, _element_rule(n, 0))
+        for first in range(_BLOCK, n, _BLOCK):
+            integrals += _integrate(rows, _element_rule(n, first))
+        return _pressures(integrals)
 
 
 def quantity(x: ArrayLike, outputs: object = None) -> Array:
-    rows = checked_rows(x, DIMENSION)
-    return elliptic_qoi(rows) if len(rows) else np.empty(0)
+    """p(1/2) of the continuum solution."""
+    return _pressures(_integrate(checked_rows(x, DIMENSION), _gauss_rule()))[:, 0]
+
+
+def _integrate(rows: Array, rule: Rule) -> Array:
+    integrals = np.empty((len(rows), rule.weights.shape[1]))
+    step = max(16, _CHUNK // len(rule.weights))
+    for k in range(0, len(rows), step):
+        a = rows[k : k + step, : _WAVES.size] @ rule.modes
+        a += MEAN_COEFFICIENT
+        np.dot(np.reciprocal(a, out=a), rule.weights, out=integrals[k : k + step])
+    return integrals
+
+
+def _pressures(integrals: Array) -> Array:
+    """p at each end but the last."""
+    ends, sums = integrals.shape[1] // 2, integrals.T.copy()
+    return (sums[-1] / sums[ends - 1] * sums[: ends - 1] - sums[ends:-1]).T.copy()
+
+
+def _modes(nodes: Array) -> Array:
+    angle = np.pi * np.outer(_WAVES, nodes)
+    np.sin(angle[::2], out=angle[::2])
+    np.cos(angle[1::2], out=angle[1::2])
+    return 0.4 * 4.0 ** -_WAVES[:, None] * angle
+
+
+def _weights(nodes: Array, widths: Array | float, load: Array, ends: tuple[float, ...]) -> Array:
+    inside = (nodes < np.array(ends)[:, None]) * widths
+    return np.vstack([inside, inside * load]).T.copy()
+
+
+@lru_cache(maxsize=128)  # at most 150 MB
+def _element_rule(n: int, first: int) -> Rule:
+    """One block of the n elements, with exact element averages of a and an exact load."""
+    index = np.arange(first, min(first + _BLOCK, n), dtype=np.float64)
+    centres, load = (index + 0.5) / n, 50 * index * (index + 1) / n**2
+    averages = _modes(centres) * np.sinc(_WAVES / (2 * n))[:, None]
+    return Rule(averages, _weights(centres, 1 / n, load, (0.25, 0.75, 1)))
+
+
+@cache
+def _gauss_rule() -> Rule:
+    """24 Gauss–Legendre nodes on each quarter of the interval."""
+    points, widths = np.polynomial.legendre.leggauss(24)
+    nodes = (np.arange(4)[:, None] / 4 + (points + 1) / 8).ravel()
+    return Rule(_modes(nodes), _weights(nodes, np.tile(widths / 8, 4), 50 * nodes**2, (0.5, 1)))
