@@ -216,14 +216,14 @@ sys.exit("numba" in sys.modules)
 
 
 def test_elliptic_posterior_mean_is_the_reference():
-    """Prior, data, noise and quantity together, by quadrature over the six modes that matter."""
+    """Prior, data, noise and quantity together, by quadrature over the five modes that matter."""
     problem, benchmark = PROBLEMS["elliptic"], BENCHMARKS["elliptic"]
-    rules = [np.polynomial.legendre.leggauss(size) for size in (40, 50, 12, 5, 2, 2)]
-    boxes = [(-0.66, -0.47), (0.2, 0.8)] + [(-1, 1)] * 4  # the posterior is negligible outside
+    rules = [np.polynomial.legendre.leggauss(size) for size in (130, 70, 6, 3, 2)]
+    boxes = [(-0.66, -0.47), (0, 1)] + [(-1, 1)] * 3  # the posterior is negligible outside
     axes = [np.interp(t, (-1, 1), box) for (t, _), box in zip(rules, boxes, strict=True)]
-    x = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 6)
+    x = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 5)
     weights = np.prod(np.meshgrid(*(w for _, w in rules), indexing="ij"), axis=0).ravel()
-    x = np.pad(x, ((0, 0), (0, 44)))
-    weights *= np.exp(problem.likelihood(x, problem.forward(x, 5)))
+    x = np.pad(x, ((0, 0), (0, 45)))
+    weights *= np.exp(problem.likelihood(x, problem.forward(x, 7)))
     mean = np.average(problem.quantity(x, None), weights=weights)
-    assert mean == pytest.approx(benchmark.reference_mean, rel=benchmark.rtol / 10)
+    assert mean == pytest.approx(benchmark.reference_mean, rel=1e-6)  # level 7 is 3e-7 from it

@@ -107,7 +107,7 @@ def _grid(work: Packs, n: int) -> Grid:
     )
 
 
-@subroutine
+@inlined
 def _assemble(work: Packs, table: Packs, finest: int) -> None:
     """Factor the coarsest mesh's stencil, and fill in every other mesh's."""
     factor(work, table, COARSEST, work + _BAND)
@@ -166,7 +166,7 @@ def _relax(g: Grid, colour: int) -> None:
             g.correction[k] = (g.residual[k] + _pull(g, k)) * g.inverse[k]
 
 
-@subroutine
+@inlined
 def _descend(g: Grid, coarse: Grid) -> None:
     """Relax from zero, and hand down what is left of the residual. It is zero at black nodes."""
     for k in range(g.end):
@@ -186,7 +186,7 @@ def _descend(g: Grid, coarse: Grid) -> None:
             coarse.residual[i * coarse.height + j] = _pull(g, k) + 0.25 * around
 
 
-@subroutine
+@inlined
 def _ascend(g: Grid, coarse: Grid) -> None:
     """Add the coarse correction at the red nodes, and relax in the opposite order."""
     _fill_halos(coarse, coarse.correction)
@@ -202,7 +202,7 @@ def _ascend(g: Grid, coarse: Grid) -> None:
         _relax(g, colour)
 
 
-@subroutine
+@inlined
 def _solve_coarsest(work: Packs, g: Grid) -> None:
     """Lane i of a field is column i here. Elimination repeats the one system in every lane."""
     p, width = work + _UNKNOWNS, COARSEST - 1
@@ -215,7 +215,7 @@ def _solve_coarsest(work: Packs, g: Grid) -> None:
             simd.floats(g.correction + j)[i] = simd.floats(p + j * width + i - 1)[0]
 
 
-@subroutine
+@inlined
 def _v_cycle(work: Packs, finest: int) -> None:
     n = finest
     while n > COARSEST:
@@ -227,7 +227,7 @@ def _v_cycle(work: Packs, finest: int) -> None:
         n *= 2
 
 
-@subroutine
+@inlined
 def _conjugate_gradients(work: Packs, g: Grid, p: Packs, direction: Packs) -> bool:
     """Whether p converged. Updated residuals drift, so only one computed afresh can say yes."""
     for k in range(g.end):

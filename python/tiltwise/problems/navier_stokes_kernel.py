@@ -138,7 +138,7 @@ def _transform_and_turn(source: Packs, target: Packs, plan: Plan) -> None:
                 simd.transpose(out + LANES * block, target + block * n + LANES * strip)
 
 
-@subroutine
+@inlined
 def _transform(source: Packs, target: Packs, plan: Plan) -> None:
     _transform_and_turn(source, plan.spare_field, plan)
     _transform_and_turn(plan.spare_field, target, plan)
@@ -164,7 +164,7 @@ def _advect(omega: Packs, psi: Packs, force: Packs, out: Packs, plan: Plan) -> N
             out[k] = force[k] + scale * (along_y - along_x)
 
 
-@subroutine
+@inlined
 def _step(state: Packs, tables: Packs, plan: Plan) -> None:
     """One step of RK4, with diffusion as an integrating factor."""
     count = plan.n * plan.strips

@@ -29,7 +29,7 @@ def forward(x: ArrayLike, level: int) -> Array:
 
 def quantity(x: ArrayLike, outputs: object = None) -> Array:
     """The mean of ω(0) over [0, 1/2]², by the midpoint rule on 64 × 64 cells."""
-    return checked_rows(x, DIMENSION) @ _quadrant_means()
+    return checked_rows(x, DIMENSION).dot(_quadrant_means())
 
 
 def force(x: Array, y: Array) -> Array:

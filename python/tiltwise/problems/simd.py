@@ -59,8 +59,12 @@ def subroutine(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A `subroutine` that is copied into its callers, for use in inner loops."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    """A `subroutine` that is copied into its callers: for inner loops, or a lone caller.
+
+    Numba optimises a subroutine again inside each function above it, so a shallow tree of calls
+    compiles sooner.
+    """
+    return njit(inline="always", **_OPTIONS)(function)
 
 
 def workspace(count: int) -> Array:
