@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from tiltwise.errors import InputError
 
 Array = NDArray[np.float64]
+Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
 def real_array(name: str, value: object) -> Array:
@@ -48,3 +49,12 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def generator(rng: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"rng must be a non-negative integer seed or a NumPy Generator, not {rng!r}"
+        ) from error

@@ -67,6 +67,15 @@ class PriorMap:
             x[:, columns] = _quantiles(marginal, z[:, columns])
         return np.clip(x, *self._inside, out=x)
 
+    def natural(self, z: Array) -> Array:
+        """Coordinates of unit variance in which a model is likeliest to be nearly linear.
+
+        They are z itself, but uniform for bounded parameters: z would stretch their ends.
+        """
+        if not self.bounded.any():
+            return z
+        return np.where(self.bounded, (special.ndtr(z) - 0.5) * np.sqrt(12), z)
+
 
 def _quantiles(marginal: Any, z: Array) -> Array:
     """Each tail comes from its own quantile function, which keeps its precision."""

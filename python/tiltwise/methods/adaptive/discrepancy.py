@@ -1,0 +1,57 @@
+"""How much an error in the outputs matters to the posterior.
+
+A few solves give a few residual vectors, and each alone may happen to leave its own point's
+likelihood unchanged. Adding them to the outputs of many other points takes no solves, and shows
+what errors of that size do in general.
+"""
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.numerics.moves import Cloud
+from tiltwise.solving.scoring import Scorer
+
+_PAIRS = 256
+_LOST_POINT = 2.0  # the misfit of an error that takes a point out of the likelihood's support
+
+
+def spread_over(residuals: Array, weights: Array, count: int) -> Array:
+    """`count` rows of residuals, each repeated in proportion to its weight."""
+    cumulative = weights.cumsum()
+    positions = (np.arange(count) + 0.5) / count * cumulative[-1]
+    return residuals[np.searchsorted(cumulative[:-1], positions)]
+
+
+def misfit(scorer: Scorer, cloud: Cloud, residuals: Array, weights: Array, beta: float) -> float:
+    """The variance that such errors add to beta · log likelihood, over a cloud at `beta`.
+
+    For Gaussian noise that fits the data it is beta · |residual / sd|², and reweighting to remove
+    the errors keeps an ESS of about exp(−misfit). The cloud holds predicted outputs.
+    """
+    count = max(_PAIRS, min(len(residuals), 4 * _PAIRS))
+    cloud = cloud[np.arange(count) % len(cloud)]
+    errors = spread_over(residuals, weights, count)
+    up, down = (
+        scorer.log_likelihood(cloud.z, cloud.outputs + sign * errors) - cloud.log_likelihood
+        for sign in (1, -1)
+    )
+    kept = np.isfinite(up) & np.isfinite(down)
+    up, down = beta * up[kept], beta * down[kept]
+    with np.errstate(over="ignore"):
+        size = max(np.abs(up + down).sum(), np.square((up - down) / 2).sum())
+    return float(size / count + _LOST_POINT * (1 - kept.mean()))
+
+
+def influence(scorer: Scorer, cloud: Cloud, values: Array, errors: Array) -> Array:
+    """What adding `errors` to the outputs adds to each point's share of the answer.
+
+    Column 0 is for the log evidence, and the rest for the mean of the quantity, whose `values` at
+    the cloud's points are given. The mean over points is the shift; their spread is what a level
+    with such errors adds to the variance.
+    """
+    outputs = cloud.outputs + errors
+    change = scorer.log_likelihood(cloud.z, outputs) - cloud.log_likelihood
+    ratios = np.exp(np.minimum(change, 5.0))[:, None]
+    mean = np.nanmean(values, axis=0)
+    moved = scorer.quantity(cloud.z, outputs)
+    return np.nan_to_num(np.hstack([ratios - 1, ratios * (moved - mean) - (values - mean)]))

@@ -1,0 +1,82 @@
+"""What the pilots say about each term's variance, and about the mesh beyond the finest level."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.methods.adaptive.discrepancy import influence, misfit, spread_over
+from tiltwise.methods.adaptive.explore import Explorer
+from tiltwise.methods.adaptive.ladder import Ladder
+
+_SLOWEST_RATE = 0.9
+_FEW_PILOTS = 4
+
+
+class Forecast:
+    def __init__(self, explorer: Explorer) -> None:
+        self.explorer, self.scorer, self.problem = explorer, explorer.scorer, explorer.problem
+        self.ladder = explorer.corrections.ladder
+        self._solved = explorer.sample(explorer.size)
+        self.cloud = explorer.model.predicted(self._solved)
+        self.values = self.scorer.quantity(self.cloud.z, self.cloud.outputs, explorer.model.exact)
+
+    def term_variances(self, emulated: bool) -> Array:
+        """Shape (stages, 1 + k). The first stage's is measured by many samples, so it is 0 here."""
+        variances = [np.zeros(1 + self.values.shape[1])]
+        if emulated and (fit := self.explorer.fit):
+            variances.append(self._variance(fit.residuals, fit.weights))
+        for level, rung in enumerate(self.ladder.rungs, start=self.ladder.base + 1):
+            errors = rung.ridge.held_out * self.ladder.remainder(level)
+            variance = self._variance(errors, rung.weights)
+            if rung.weights.sum() < _FEW_PILOTS and level > self.ladder.base + 1:
+                # One or two errors can be small by luck; they are not believed to shrink faster
+                # than the square of the differences.
+                variance = np.maximum(variance, variances[-1] * rung.rate**4)
+            variances.append(variance)
+        return np.array(variances)
+
+    def mesh_error(self) -> Array | None:
+        """The shift in the answer if differences go on shrinking as the last two did."""
+        if self.problem.levels < 3:
+            return None
+        ladder = self.ladder if len(self.ladder.rungs) >= 2 else self._last_three_levels()
+        if len(ladder.rungs) < 2:
+            return None
+        earlier, last = (self._size(rung.differences, rung.weights) for rung in ladder.rungs[-2:])
+        if not last < _SLOWEST_RATE * earlier or ladder.rungs[-1].rate == 0:
+            return None
+        rate = np.copysign(last / earlier, ladder.rungs[-1].rate)
+        rest = ladder.difference(self.cloud.z, self._solved.outputs, ladder.top) * rate / (1 - rate)
+        # The response to a small part of it, scaled up: reweighting by all of it may keep no ESS.
+        weights = np.ones(len(rest))
+        part = min(1, 0.05 / np.sqrt(misfit(self.scorer, self.cloud, rest, weights, 1) + 1e-300))
+        shares = influence(self.scorer, self.cloud, self.values, part * rest)[:, 1:] / part
+        return np.sqrt(shares.mean(axis=0) ** 2 + shares.var(axis=0) / len(shares))
+
+    def _variance(self, errors: Array, weights: Array) -> Array:
+        errors = spread_over(errors, weights, len(self.cloud))
+        return np.square(influence(self.scorer, self.cloud, self.values, errors)).mean(axis=0)
+
+    def _size(self, differences: Array, weights: Array) -> float:
+        scale = self.cloud.outputs.std(axis=0) + 1e-13 * np.abs(self.cloud.outputs).max(axis=0)
+        squares = np.square(differences / np.maximum(scale, 1e-150)).sum(axis=1)
+        return float(np.sqrt(np.average(squares, weights=weights)))
+
+    def _last_three_levels(self) -> Ladder:
+        """A ladder for when the base is too fine to show a rate."""
+        levels, pilots = (
+            range(self.problem.levels - 3, self.problem.levels),
+            self.explorer.corrections.pilots,
+        )
+        pilots.add(levels, max(16 - int(pilots.count(levels[-1], 1.0)), 0), self.cloud.z, 1.0)
+        pilots.complete(levels)
+        z, solved, weights = pilots.table(levels, 1.0)
+        ladder = Ladder(self.problem, levels[0])
+        if len(z) < 2:
+            return ladder
+        # With no output features the fit holds for the cloud, which lacks that level's outputs.
+        ladder = replace(ladder, output_axes=np.zeros((solved[0].shape[1], 0)))
+        for count in (2, 3):
+            ladder = ladder.extended(z, solved[:count], weights)
+        return ladder

@@ -1,0 +1,145 @@
+"""Corrections that turn coarse outputs into predictions of the finest level's.
+
+Each rung predicts the difference between two successive levels: the difference below it scaled
+down (Richardson's idea), plus a linear function of the parameters and the base level's outputs.
+The finest level is never corrected, so a sum over levels telescopes to it whatever the fit.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.numerics.regression import Ridge, fit_ridge, principal_axes, spread
+from tiltwise.problem import Problem
+from tiltwise.solving.solver import Solver, failed
+
+_MOST_OUTPUT_FEATURES = 64
+
+
+@dataclass(frozen=True)
+class Rung:
+    """difference ≈ rate · (the difference below) + ridge(features)."""
+
+    rate: float
+    ridge: Ridge
+    differences: Array  # at the pilot points
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Rungs from level `base` upwards. Levels below the base are not used."""
+
+    problem: Problem
+    base: int = 0
+    rungs: tuple[Rung, ...] = ()
+    input_scale: Array | float = 1.0
+    output_axes: Array | None = None
+
+    @property
+    def top(self) -> int:
+        return self.base + len(self.rungs)
+
+    def predict(self, z: Array, solved: list[Array]) -> Array:
+        """The finest level's outputs, from those of levels base, base + 1, and so on.
+
+        A failed solve above the base is replaced by its prediction, except at the finest level.
+        """
+        if self.base + len(solved) == self.problem.levels:
+            return solved[-1]
+        return self._climb(z, solved, self.problem.finest)
+
+    def remainder(self, level: int) -> float:
+        """How much of an error in the difference at `level` reaches the prediction."""
+        rates = [self._rate(above) for above in range(level + 1, self.problem.levels)]
+        return float(1 + np.cumprod(rates).sum())
+
+    def difference(self, z: Array, outputs: Array, level: int) -> Array:
+        """The predicted difference between `level` and the one below, from the base's outputs."""
+        return self._climb(z, [outputs], level) - self._climb(z, [outputs], level - 1)
+
+    def solve_base(self, solver: Solver, z: Array) -> Array:
+        """The base level's outputs. Where it fails, what it should have given, by a finer solve."""
+        x = self.problem.prior_map(z)
+        outputs = solver.solve(x, self.base)
+        for level in range(self.base + 1, self.problem.levels):
+            rows = np.flatnonzero(failed(outputs))
+            if rows.size == 0:
+                break
+            finer = guess = solver.solve(x[rows], level)
+            for _ in range(3):
+                guess = guess + finer - self._climb(z[rows], [guess], level)
+            if outputs.shape[1] == 0:
+                outputs = np.full((len(z), solver.length), np.nan)
+            outputs[rows] = guess
+        return outputs
+
+    def restarted(self, z: Array, outputs: Array) -> "Ladder":
+        """No rungs, and features scaled to these points and their outputs at the base."""
+        axes = principal_axes(outputs, _MOST_OUTPUT_FEATURES)
+        scale = spread(self.problem.prior_map.natural(z)) * np.sqrt(z.shape[1])
+        return Ladder(self.problem, self.base, (), scale, axes)
+
+    def extended(self, z: Array, solved: list[Array], weights: Array) -> "Ladder":
+        """One more rung, from weighted pilot points solved at every level up to it."""
+        differences = solved[-1] - solved[-2]
+        below = solved[-2] - solved[-3] if self.rungs else np.zeros_like(differences)
+        expected = self._rate(self.top + 1)
+        rate, rates_without = _fit_rate(below, differences, weights, expected)
+        residuals = differences - rate * below
+        features = self._features(z, solved[0])
+        slopes = np.zeros((features.shape[1], residuals.shape[1]))
+        ridge = Ridge(np.zeros(residuals.shape[1]), slopes, residuals)
+        if len(z) > 1:
+            fitted = fit_ridge(features, residuals, weights)
+            ridge = min(ridge, fitted, key=lambda fit: _log_size(fit.held_out, weights))
+        # The rate too must be judged on points that it has not seen.
+        unseen = (rate - rates_without)[:, None] * below
+        ridge = replace(ridge, held_out=ridge.held_out + unseen)
+        return replace(self, rungs=(*self.rungs, Rung(rate, ridge, differences, weights)))
+
+    def _climb(self, z: Array, solved: list[Array], top: int) -> Array:
+        outputs = solved[0]
+        if not self.rungs:
+            return outputs
+        features = self._features(z, outputs)
+        difference = np.zeros_like(outputs)
+        for index, level in enumerate(range(self.base + 1, top + 1), start=1):
+            difference = self._rate(level) * difference
+            if level <= self.top:
+                difference += self.rungs[index - 1].ridge(features)
+            if index < len(solved):
+                known = ~failed(solved[index])[:, None]
+                difference = np.where(known, solved[index] - outputs, difference)
+            outputs = outputs + difference
+        return outputs
+
+    def _rate(self, level: int) -> float:
+        if level <= self.top:
+            return self.rungs[level - self.base - 1].rate
+        return float(np.clip(self.rungs[-1].rate, 0, 0.7)) if self.rungs else 0.0
+
+    def _features(self, z: Array, outputs: Array) -> Array:
+        inputs = self.problem.prior_map.natural(z) / self.input_scale
+        return np.hstack([inputs, outputs @ self.output_axes])
+
+
+def _fit_rate(
+    below: Array, differences: Array, weights: Array, expected: float
+) -> tuple[float, Array]:
+    """The least-squares ratio of differences, and the same with each point left out."""
+    scale = np.sqrt(np.square(below).sum(axis=0) + np.square(differences).sum(axis=0) + 1e-300)
+    below, differences = below / scale, differences / scale
+    products = weights * (below * differences).sum(axis=1)
+    squares = weights * np.square(below).sum(axis=1)
+    if squares.sum() < 1e-12:
+        return 0.0, np.zeros(len(below))
+    others = squares.sum() - squares
+    known = others > 1e-9 * squares.sum()
+    without = np.where(known, (products.sum() - products) / np.where(known, others, 1), expected)
+    return float(np.clip(products.sum() / squares.sum(), -1, 1)), np.clip(without, -1, 1)
+
+
+def _log_size(residuals: Array, weights: Array) -> float:
+    return float(np.log(weights @ np.square(residuals) + 1e-300).sum())

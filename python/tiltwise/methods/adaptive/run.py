@@ -1,0 +1,209 @@
+"""Explore, build a sampler, and sample until the goal is met."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.errors import InputError
+from tiltwise.goal import Goal
+from tiltwise.methods.adaptive.explore import Explorer, LostError
+from tiltwise.methods.adaptive.forecast import Forecast
+from tiltwise.methods.adaptive.production import Production
+from tiltwise.methods.adaptive.stopping import Stopping, Verdict
+from tiltwise.methods.adaptive.tally import Summary
+from tiltwise.numerics.annealing import Annealer
+from tiltwise.numerics.moves import Cloud
+from tiltwise.numerics.reference import fit_reference
+from tiltwise.numerics.streams import Streams
+from tiltwise.numerics.tempering import worth
+from tiltwise.numerics.weights import ess, log_mean, normalise, resample
+from tiltwise.progress import Progress
+from tiltwise.result import Result, Sample, Term
+from tiltwise.solving.scoring import Scorer
+from tiltwise.solving.solver import BudgetSpentError, Solver
+
+_REPAIRS = 3
+_BROKEN_SAMPLER = 40.0  # variances of a term's weights, relative to the posterior's mass
+_BROKEN_STAGE = 8.0
+_EMULATED_POINTS = 2048
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    """The default method. It has nothing to tune."""
+
+    def run(self, solver: Solver, goal: Goal, streams: Streams, progress: Progress) -> Result:
+        return _Run(solver, goal, streams, progress).result()
+
+
+class _Run:
+    def __init__(self, solver: Solver, goal: Goal, streams: Streams, progress: Progress) -> None:
+        self.solver, self.goal, self.streams, self.progress = solver, goal, streams, progress
+        self.problem, self.scorer = solver.problem, Scorer(solver.problem)
+        self.explorer = Explorer(solver, self.scorer, streams)
+        self.summary: Summary | None = None
+
+    def result(self) -> Result:
+        try:
+            with self.solver.phase("explore"):
+                self.explorer.explore()
+            outcome: Verdict | int = self._sample(repairs=_REPAIRS)
+            for repairs in reversed(range(_REPAIRS)):
+                if isinstance(outcome, int):
+                    self._repair(outcome)
+                    outcome = self._sample(repairs)
+            assert isinstance(outcome, Verdict)
+        except (BudgetSpentError, LostError) as error:
+            if self.summary is None or self.summary.mass <= 0:
+                return self._unfinished(str(error))
+            outcome = Verdict(False, f"{error}, and the tolerance is not met")
+        return self._finished(outcome)
+
+    def _sample(self, repairs: int) -> Verdict | int:
+        """Sample until there is a verdict, or a stage turns out to be worth repairing."""
+        with self.solver.phase("explore"):
+            forecast, emulated = Forecast(self.explorer), self.explorer.fit is not None
+            self.mesh_error = forecast.mesh_error()
+            self.production = production = Production(
+                self.explorer.model,
+                self._annealer(emulated),
+                self.streams,
+                forecast.term_variances(emulated),
+                np.nan_to_num(np.nanmedian(forecast.values, axis=0)),
+            )
+        prior_values = self._prior_values()
+        self.stopping = Stopping(self.goal, np.ptp(prior_values, axis=0))
+        began = self.solver.work
+        while True:
+            with self.solver.phase("sample"):
+                production.step(self.summary)
+                self.summary = summary = production.summary()
+            broken = self._broken_stage(summary)
+            if broken is not None and repairs > 0:
+                return broken
+            if not summary.mass > 0:
+                raise LostError("the levels' terms cancel, so no posterior mass was found")
+            verdict = self.stopping.judge(summary, self.solver.work - began)
+            if verdict is not None:
+                return verdict
+            tolerance = self.goal.tolerance(np.abs(summary.mean), summary.sd)
+            self.progress.accuracy(self.stopping.error(summary), tolerance)
+
+    def _annealer(self, emulated: bool) -> Annealer:
+        """Fit the reference to a well-mixed sample of the first stage's posterior."""
+        explorer, tempering = self.explorer, self.explorer.tempering(emulated)
+        size = max(explorer.size, _EMULATED_POINTS * emulated)
+        cloud = explorer.sample(explorer.size)
+        if emulated:
+            cloud = tempering.model(cloud.z)
+        alive = np.where(np.isfinite(cloud.log_likelihood), 0, -np.inf)
+        clouds = [tempering.refresh(cloud, alive, 1.0, size)]
+        clouds.append(tempering.refresh(clouds[0], np.zeros(size), 1.0, size))
+        cloud = Cloud.join(clouds[::-1])
+        reference = fit_reference(cloud.z, tempering.sensitivity, 0.7 * worth(cloud))
+        annealer = Annealer(tempering.model, reference, tempering.sizes, 1.0)
+        return annealer.tuned(clouds[1], explorer.rng)
+
+    def _broken_stage(self, summary: Summary) -> int | None:
+        """The first stage whose weights show that what lies below it misses much of its mass."""
+        variances = summary.term_variances[:, 0]
+        limits = np.full(len(variances), _BROKEN_STAGE)
+        limits[0] = _BROKEN_SAMPLER
+        broken = np.flatnonzero(~(variances <= limits))
+        if broken.size == 0 and summary.mass > 0:
+            return None
+        return int(np.argmax(np.nan_to_num(variances / limits, nan=np.inf)))
+
+    def _repair(self, stage: int) -> None:
+        production, explorer = self.production, self.explorer
+        assert production.pool is not None
+        with self.solver.phase("explore"):
+            if stage == 0:
+                pool = production.pool
+                explorer.include(pool.states.z[resample(pool.log_mass, 128, explorer.rng)])
+            elif stage == 1 and production.emulated:
+                explorer.fit = None
+            else:
+                explorer.explore(base=production.levels[stage])
+        self.summary = None
+
+    def _prior_values(self) -> Array:
+        cloud = self.explorer.prior_cloud
+        assert cloud is not None
+        values = self.scorer.quantity(cloud.z, cloud.outputs)
+        return np.where(np.isnan(values), np.nan_to_num(np.fmax.reduce(values, axis=0)), values)
+
+    def _finished(self, verdict: Verdict) -> Result:
+        summary, production = self.summary, self.production
+        assert summary is not None
+        return Result(
+            mean=self._shaped(summary.mean),
+            sd=self._shaped(summary.sd),
+            error=self._shaped(self.stopping.error(summary)),
+            dof=self._shaped(summary.dof[1:]),
+            converged=verdict.converged,
+            reason=verdict.reason,
+            mesh_error=None if self.mesh_error is None else self._shaped(self.mesh_error),
+            log_evidence=float(production.annealer.log_evidence + np.log(summary.mass)),
+            log_evidence_error=float(np.sqrt(summary.variance[0])),
+            ledger=self.solver.ledger(),
+            terms=self._terms(summary),
+            seed=self.streams.seed,
+            sample=self._best_sample(summary),
+        )
+
+    def _terms(self, summary: Summary) -> tuple[Term, ...]:
+        production = self.production
+        return tuple(
+            Term(
+                level=-1 if stage == 0 and production.emulated else level,
+                samples=int(production.tally.counts[stage]),
+                mean=self._shaped(summary.term_means[stage]),
+                variance=self._shaped(summary.term_variances[stage, 1:]),
+                ess=float(1 / (1 + summary.term_variances[stage, 0])),
+            )
+            for stage, level in enumerate(production.levels)
+        )
+
+    def _best_sample(self, summary: Summary) -> Sample:
+        """The stage whose points best trade their number against their distance from the finest."""
+        samples = []
+        for stage, kept in enumerate(self.production.kept):
+            if kept and sum(len(z) for z, _ in kept):
+                z, weights = (np.concatenate(parts) for parts in zip(*kept, strict=True))
+                size = weights.sum() ** 2 / np.square(weights).sum()
+                size /= 3 if stage == 0 and self.production.annealer.states else 1
+                distance = summary.term_variances[stage + 1 :, 0].sum() / 50
+                samples.append((1 / size + distance, z, weights, size))
+        _, z, weights, size = min(samples, key=lambda sample: sample[0])
+        return Sample(self.problem.prior_map(z), weights / weights.sum(), float(size))
+
+    def _unfinished(self, reason: str) -> Result:
+        """The exploring cloud's answer. No level is vouched for, so its error is the prior's."""
+        if self.explorer.prior_cloud is None:
+            raise InputError(f"max_work = {self.solver.max_work:.3g} does not pay for one solve")
+        cloud = self.explorer.model.predicted(self.explorer.cloud)
+        log_weights = self.explorer.log_weights_at(1.0)
+        weights = normalise(log_weights)
+        values = np.nan_to_num(self.scorer.quantity(cloud.z, cloud.outputs))
+        mean = weights @ values
+        error = np.sqrt(np.square(self._prior_values() - mean).mean(axis=0))
+        return Result(
+            mean=self._shaped(mean),
+            sd=self._shaped(np.sqrt(weights @ np.square(values - mean))),
+            error=self._shaped(np.where(error > 0, error, np.inf)),
+            dof=self._shaped(np.full(len(mean), max(len(cloud) - 1.0, 1))),
+            converged=False,
+            reason=f"{reason} before sampling could begin, so the estimate is rough",
+            mesh_error=None,
+            log_evidence=log_mean(self.explorer.prior_cloud.log_likelihood),
+            log_evidence_error=np.inf,
+            ledger=self.solver.ledger(),
+            terms=(),
+            seed=self.streams.seed,
+            sample=Sample(self.problem.prior_map(cloud.z), weights, ess(log_weights) * len(cloud)),
+        )
+
+    def _shaped(self, values: Array) -> Array:
+        return values.reshape(self.scorer.quantity_shape)[()]

@@ -1,0 +1,103 @@
+"""When a run is over, and whether it has converged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.goal import DEFAULT_ACCURACY, Goal
+from tiltwise.methods.adaptive.tally import Summary
+
+MOST_WORK = 40_000  # times the default goal's: 200 times its accuracy
+_FEWEST_DOF = 10
+_PATIENCE = 64
+_MOST_GROWTH = 512
+
+
+@dataclass(frozen=True)
+class Verdict:
+    converged: bool
+    reason: str
+
+
+class Stopping:
+    """`prior_range` is how far each component of the quantity ranged over draws from the prior."""
+
+    def __init__(self, goal: Goal, prior_range: Array) -> None:
+        self.goal, self.prior_range = goal, prior_range
+        self._first_size = self._doubted_at = 0.0
+
+    def error(self, summary: Summary) -> Array:
+        """A component that never varied may yet do so, in a region too rare to have been met."""
+        rarity = max(summary.variance[0], 1 / summary.size)
+        return np.sqrt(summary.variance[1:]) + 1.5 * rarity * self._unseen_range(summary)
+
+    def judge(self, summary: Summary, work: float) -> Verdict | None:
+        """`work` is what the samples behind the summary cost. None means go on."""
+        self._first_size = self._first_size or summary.size
+        error, stuck = self.error(summary), self._unseen_range(summary) > 0
+        # A mean near zero could stray far enough by chance to meet a relative tolerance.
+        met = error <= self.goal.tolerance(np.abs(summary.mean) - 3 * error, summary.sd)
+        met |= (summary.sd <= _rounding(summary)) & ~stuck & (error <= _rounding(summary))
+        reliable = np.append(summary.dof[0], summary.dof[1:][summary.sd > _rounding(summary)])
+        if met.all() and reliable.min() >= _FEWEST_DOF:
+            return Verdict(True, "the tolerance is met")
+        if (met | stuck).all():
+            self._doubted_at = self._doubted_at or summary.size
+            if summary.size > _PATIENCE * self._doubted_at:
+                return Verdict(False, _HEAVY_TAILS if met.all() else _NEVER_VARIED)
+        if self.goal.max_work is None:
+            return self._hopeless(summary, error, ~met & ~stuck, work)
+        return None
+
+    def _hopeless(
+        self, summary: Summary, error: Array, open_: np.ndarray, work: float
+    ) -> Verdict | None:
+        if not open_.any():
+            return None
+        mean, sd, error = np.abs(summary.mean[open_]), summary.sd[open_], error[open_]
+        default = DEFAULT_ACCURACY * sd
+        if (error > default).any() and summary.size > _MOST_GROWTH * self._first_size:
+            return Verdict(False, _NO_PROGRESS)
+        hoped = self.goal.tolerance(mean + 3 * error, sd)
+        # Once the error is that small, a run that still hopes has had its due.
+        spent = error * np.sqrt(MOST_WORK) < default / 2
+        if not ((hoped * np.sqrt(MOST_WORK) < default) | spent).any():
+            return None
+        if ((mean < 4 * error) & (hoped > (self.goal.atol or 0))).any() and not self.goal.atol:
+            return Verdict(False, _ZERO_MEAN)
+        projected = work * np.square(error / hoped).max()
+        return Verdict(
+            False,
+            f"the tolerance would take a projected work of {projected:.2g}, over {MOST_WORK:,} "
+            "times what the default goal takes; loosen it, or give max_work to go on",
+        )
+
+    def _unseen_range(self, summary: Summary) -> Array:
+        constant = summary.sd <= _rounding(summary)
+        ranges = np.where(self.prior_range > 1e3 * _rounding(summary), self.prior_range, 0)
+        if constant.all() and not ranges.any():
+            # Nothing ever varied: zeros and ones may be the indicator of a rare event.
+            return np.isin(summary.mean, (0, 1)).astype(float)
+        return np.where(constant, ranges, 0)
+
+
+def _rounding(summary: Summary) -> Array:
+    return 1e-13 * np.abs(summary.mean)
+
+
+_HEAVY_TAILS = (
+    "a few samples dominate the error bar, so it can't be trusted: the quantity or the importance "
+    "weights have very heavy tails"
+)
+_NEVER_VARIED = (
+    "the quantity had the same value in every posterior sample, so its spread is unknown and it may "
+    "hide a rare event; give atol"
+)
+_NO_PROGRESS = (
+    "the error is not falling as samples are added: the sampler can't follow this posterior"
+)
+_ZERO_MEAN = (
+    "the mean can't be told from zero, so the projected work to meet a relative tolerance has no "
+    "bound; give atol"
+)

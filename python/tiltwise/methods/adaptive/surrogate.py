@@ -1,0 +1,68 @@
+"""The two stand-ins for the finest level that samplers move on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.likelihood import Gaussian
+from tiltwise.methods.adaptive.ladder import Ladder
+from tiltwise.numerics.moves import Cloud
+from tiltwise.numerics.polynomial import Polynomial
+from tiltwise.numerics.regression import fit_ridge, spread
+from tiltwise.problem import Problem
+from tiltwise.solving.scoring import Scorer
+from tiltwise.solving.solver import Solver
+
+
+@dataclass(frozen=True)
+class BaseLevel:
+    """The base level with its corrections. Its clouds hold the solver's own outputs."""
+
+    solver: Solver
+    scorer: Scorer
+    ladder: Ladder
+
+    @property
+    def exact(self) -> bool:
+        return self.ladder.base == self.solver.problem.finest
+
+    def __call__(self, z: Array) -> Cloud:
+        return self.score(z, self.ladder.solve_base(self.solver, z))
+
+    def score(self, z: Array, outputs: Array) -> Cloud:
+        predicted = self.ladder.predict(z, [outputs])
+        return Cloud(z, outputs, self.scorer.log_likelihood(z, predicted, self.exact))
+
+    def predicted(self, cloud: Cloud) -> Cloud:
+        """The same cloud, holding predictions of the finest level's outputs."""
+        return Cloud(cloud.z, self.ladder.predict(cloud.z, [cloud.outputs]), cloud.log_likelihood)
+
+
+@dataclass(frozen=True)
+class Emulator:
+    """A polynomial fitted to the corrected base level: a level below it that takes no solves."""
+
+    scorer: Scorer
+    polynomial: Polynomial
+    exact = False
+
+    def __call__(self, z: Array) -> Cloud:
+        outputs = self.polynomial(self.scorer.problem.prior_map.natural(z))
+        return Cloud(z, outputs, self.scorer.log_likelihood(z, outputs))
+
+    def predicted(self, cloud: Cloud) -> Cloud:
+        return cloud
+
+
+def sensitivity(problem: Problem, z: Array, outputs: Array, weights: Array, beta: float) -> Array:
+    """JᵀJ for the outputs' average Jacobian J, in units of the noise.
+
+    A general likelihood doesn't state its noise. The outputs' spread in a cloud at `beta` stands in.
+    """
+    slopes = fit_ridge(z, outputs, weights).slopes
+    if isinstance(problem.likelihood, Gaussian):
+        slopes = problem.likelihood.whiten(problem.likelihood.select(slopes))
+    else:
+        slopes = slopes / spread(outputs[weights >= weights.max() / 2]) / np.sqrt(beta)
+    return slopes @ slopes.T

@@ -1,0 +1,107 @@
+"""Metropolis moves that need no gradient: pCN about a mixture reference.
+
+A move picks one of the reference's components given the point, and takes a pCN step that preserves
+that component; or it draws afresh from the whole reference. Either way the proposal is reversible
+for the reference q, so accepting on the ratio of exp(excess) preserves q · exp(excess).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.numerics.reference import Reference
+
+# The first stands for a fresh draw; the rest stay within a component.
+_STEPS = np.array([1.0, 1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.08, 0.04, 0.015, 0.004, 0.001])
+_REACH = 1 - np.sqrt(1 - _STEPS**2)  # how much of its past an accepted move forgets
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Points z, the model's outputs there, and their log likelihoods, row by row."""
+
+    z: Array
+    outputs: Array
+    log_likelihood: Array
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Cloud":
+        return Cloud(self.z[rows], self.outputs[rows], self.log_likelihood[rows])
+
+    @staticmethod
+    def join(clouds: list["Cloud"]) -> "Cloud":
+        return Cloud(
+            np.concatenate([cloud.z for cloud in clouds]),
+            np.concatenate([cloud.outputs for cloud in clouds]),
+            np.concatenate([cloud.log_likelihood for cloud in clouds]),
+        )
+
+
+Model = Callable[[Array], Cloud]
+
+
+class StepSizes:
+    """A random choice of step, which learns to favour the sizes that forget fastest."""
+
+    def __init__(self) -> None:
+        self._tried = np.full(len(_STEPS), 2.0)
+        self._accepted = np.linspace(0.3, 1.5, len(_STEPS))
+        self._cumulative = np.linspace(0, 1, len(_STEPS) + 1)[1:]
+
+    def pick(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return np.searchsorted(self._cumulative[:-1], rng.random(count))
+
+    def learn(self, choices: np.ndarray, accepted: np.ndarray) -> None:
+        self._tried = 0.9 * self._tried + np.bincount(choices, minlength=len(_STEPS))
+        self._accepted = 0.9 * self._accepted + np.bincount(choices, accepted, len(_STEPS))
+        rates = (self._accepted + 1e-9) / (self._tried + 1)
+        # Rare long jumps move few points, so they count for less than their average.
+        merit = (_REACH * rates * np.minimum(1, rates / 0.15)) ** 3
+        chances = 0.85 * merit / merit.sum() + 0.1 / len(_STEPS)
+        chances[0] += 0.05  # only fresh draws cross between modes
+        self._cumulative = chances.cumsum()
+
+
+class Walkers:
+    """Independent chains on prior · likelihood^beta, or part of the way there from a reference."""
+
+    def __init__(self, cloud: Cloud, model: Model, reference: Reference, beta: float) -> None:
+        self._cloud = cloud[np.arange(len(cloud))]
+        self._model, self._reference, self._beta = model, reference, beta
+        self._t = reference.basis.T @ cloud.z.T
+        self._shares, log_reference = reference.evaluate(self._t)
+        self.excess = beta * cloud.log_likelihood - log_reference  # log(target / reference)
+
+    @property
+    def cloud(self) -> Cloud:
+        return self._cloud[np.arange(len(self._cloud))]
+
+    def sweep(
+        self, sizes: StepSizes, rng: np.random.Generator, power: float = 1.0, tune: bool = False
+    ) -> float:
+        """Move each chain once, preserving reference · exp(power · excess).
+
+        Returns how much of its past the average chain forgot: 1 if all drew afresh.
+        """
+        count, reference = len(self._cloud), self._reference
+        choices = sizes.pick(count, rng)
+        own = (self._shares.cumsum(axis=0)[:-1] < rng.random(count)).sum(axis=0)
+        components = np.where(choices == 0, reference.pick(count, rng), own)
+        steps = np.minimum(_STEPS[choices] / np.sqrt(power), 1)
+        t = reference.propose(self._t, components, steps, rng)
+        shares, log_reference = reference.evaluate(t)
+        proposed = self._model(t.T @ reference.basis.T)
+        excess = self._beta * proposed.log_likelihood - log_reference
+        accepted = power * excess + rng.standard_exponential(count) > power * self.excess
+        rows = np.flatnonzero(accepted)
+        self._t[:, rows], self._shares[:, rows] = t[:, rows], shares[:, rows]
+        self.excess[rows] = excess[rows]
+        self._cloud.z[rows], self._cloud.outputs[rows] = proposed.z[rows], proposed.outputs[rows]
+        self._cloud.log_likelihood[rows] = proposed.log_likelihood[rows]
+        if tune:
+            sizes.learn(choices, accepted)
+        return float(_REACH[choices[rows]].sum() / count)

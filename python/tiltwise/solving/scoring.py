@@ -1,0 +1,107 @@
+"""Checked calls of a user's likelihood and quantity.
+
+They are called on two kinds of outputs. *Exact* ones come straight from the solver that defines
+the answer, so a NaN or an exception there is the user's to know about. Predicted ones may lie
+where no solver would go (a negative concentration, say), so there it only means "no value".
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.errors import InputError
+from tiltwise.likelihood import Gaussian
+from tiltwise.problem import Problem
+from tiltwise.solving.batch import MAX_OUTPUTS, as_rows
+from tiltwise.solving.solver import failed
+
+_BATCH = 1024
+
+
+class Scorer:
+    """Evaluates the likelihood and the quantity at standard normal coordinates z."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._lengths = {"likelihood": 1}
+        self._worked: set[str] = set()
+        self.quantity_shape: tuple[int, ...] = (problem.dimension,)
+
+    def log_likelihood(self, z: Array, outputs: Array, exact: bool = False) -> Array:
+        """Shape (n,). It is −inf for failed solves, and where there is no value."""
+        likelihood = self.problem.likelihood
+        if type(likelihood) is Gaussian:
+            with np.errstate(over="ignore", invalid="ignore"):
+                values = likelihood(None, outputs)
+        else:
+            values = self._evaluate("likelihood", likelihood, z, outputs, exact)[:, 0]
+            if exact:
+                self._require("likelihood", (values < np.inf) | failed(outputs), z, values)
+        return np.where(values < np.inf, values, -np.inf)
+
+    def quantity(self, z: Array, outputs: Array, exact: bool = False) -> Array:
+        """Shape (n, k). It is NaN for failed solves, and where there is no value."""
+        if self.problem.quantity is None:
+            return self.problem.prior_map(z)
+        values = self._evaluate("quantity", self.problem.quantity, z, outputs, exact)
+        finite = np.isfinite(values)
+        if exact:
+            self._require("quantity", finite.all(axis=1) | failed(outputs), z, values)
+        return np.where(finite, values, np.nan)
+
+    def _evaluate(
+        self, name: str, function: Callable[..., Any], z: Array, outputs: Array, exact: bool
+    ) -> Array:
+        rows = np.flatnonzero(~failed(outputs))
+        x, outputs = self.problem.prior_map(z[rows]), outputs[rows]
+        size = _BATCH if self.problem.vectorized else 1
+        spans = [(start, min(start + size, len(x))) for start in reversed(range(0, len(x), size))]
+        found = []
+        with np.errstate(all=None if exact else "ignore"):
+            while spans:
+                start, stop = spans.pop()
+                at = slice(start, stop) if self.problem.vectorized else start
+                try:
+                    value = function(x[at].copy(), outputs[at].copy())
+                except Exception as error:
+                    # If it has never worked, the fault is in the function, not in the outputs.
+                    hopeless = stop - start == 1 and not spans and name not in self._worked
+                    if exact or hopeless:
+                        error.add_note(f"raised by the problem's {name}")
+                        raise
+                    if stop - start > 1:
+                        spans += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
+                else:
+                    self._worked.add(name)
+                    found.append((at, self._checked(name, value, stop - start)))
+        values = np.full((len(x), self._lengths.get(name, 0)), np.nan)
+        for at, value in found:
+            values[at] = value
+        everywhere = np.full((len(z), values.shape[1]), np.nan)
+        everywhere[rows] = values
+        return everywhere
+
+    def _checked(self, name: str, value: Any, count: int) -> Array | float:
+        if isinstance(value, float) and self._lengths.get(name) == count == 1:
+            return value  # the usual case, at a tenth of the cost of the checks below
+        rows = as_rows(name, value, self.problem.vectorized, count)
+        length = rows.shape[1]
+        if name not in self._lengths:
+            if length > MAX_OUTPUTS:
+                raise InputError(f"{name} has {length} components and the limit is {MAX_OUTPUTS}")
+            self._lengths[name] = length
+            self.quantity_shape = np.shape(value)[self.problem.vectorized :]
+        if length != self._lengths[name]:
+            raise InputError(
+                f"{name} must return {self._lengths[name]} value(s) for each point, not {length}"
+                + ("; sum the log densities of the data" if name == "likelihood" else "")
+            )
+        return rows
+
+    def _require(self, name: str, good: np.ndarray, z: Array, values: Array) -> None:
+        if not good.all():
+            row = np.argmin(good)
+            x = self.problem.prior_map(z[row : row + 1])[0]
+            raise InputError(f"{name} returned {values[row]} at x = {x.tolist()}")
