@@ -15,15 +15,15 @@ LEVELS = 7
 WAVES = 6  # the modes are cos(iπx) cos(jπy), with i and j below this
 OUTPUTS = 25
 
-_FINEST_DIRECT = 16  # the n beyond which multigrid is faster than elimination
-
 
 def forward(x: ArrayLike, level: int) -> Array:
     """The (n, 25) observations for (n, 25) parameters."""
     rows, n = checked_rows(x, DIMENSION), 4 << checked_level(level, LEVELS - 1)
     from tiltwise.problems import darcy_direct, darcy_multigrid  # imports Numba
 
-    return (darcy_direct if n <= _FINEST_DIRECT else darcy_multigrid).solve(rows, n)
+    # Elimination is faster on coarse meshes, but takes as long for one row as for eight.
+    finest_direct = 16 if len(rows) > 1 else 8
+    return (darcy_direct if n <= finest_direct else darcy_multigrid).solve(rows, n)
 
 
 def quantity(x: ArrayLike, outputs: object = None) -> Array:
