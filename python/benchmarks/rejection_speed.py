@@ -19,7 +19,7 @@ from rich.table import Table
 import tiltwise as tw
 from tiltwise.checks import Array
 
-SIZE = 500_000
+SIZE = 1_000_000
 BOUNDS = (0.5, 1.0, 3.0)
 NUMPY_BATCHES = (2**12, 2**14, 2**16)  # the baseline is given its best batch size
 

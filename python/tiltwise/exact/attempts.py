@@ -7,11 +7,12 @@ product is worked out again in rational arithmetic. So every decision is the exa
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from tiltwise.checks import Array
 from tiltwise.errors import InputError
@@ -19,7 +20,12 @@ from tiltwise.errors import InputError
 Indices = NDArray[np.int64]
 
 MAX_ESTIMATES = 2**21  # held at once: 16 MB
-MAX_TABLE_RATE = 64.0
+
+
+@cache
+def kernels() -> ModuleType:
+    """The compiled loops, imported on first use so that `import tiltwise` does not load Numba."""
+    return import_module("tiltwise.exact.kernels")
 
 
 class Attempts:
@@ -37,9 +43,8 @@ class Attempts:
         self.calls = np.zeros(len(x), dtype=np.int64)
         self.accepted = np.ones(len(x), dtype=bool)
         self._product = np.ones(len(x))
-        self._ends = counts.cumsum()  # row i's estimates have the N slots of `_w` before this
-        self._w = np.empty(0)
-        self.charge = int(self._ends[-1])
+        self._starts, self.charge, self.rows_with_factors = kernels().lay_out(counts)
+        self._w = np.empty(0)  # a slot for each estimate, once `parts` has bounded their number
 
     def parts(self) -> Iterator["Attempts"]:
         """All the attempts, in order, in parts whose estimates fit in memory."""
@@ -52,14 +57,11 @@ class Attempts:
 
     def multiply(self, rows: Indices, w: Array) -> Indices:
         """Give attempt `rows[j]` the factor for `w[j]`. Returns the rows that are still open."""
-        from tiltwise.exact import kernels
-
         if not self._w.size:
             self._w = np.empty(self.charge)
-        still_open, too_close = np.empty_like(rows), np.empty_like(rows)
-        bad, n_open, n_close = kernels.multiply(
-            rows, w, self.low, self.high, self.counts, self.u, self._ends,
-            self._w, self.calls, self._product, self.accepted, still_open, too_close,
+        bad, still_open, too_close = kernels().multiply(
+            rows, w, self.low, self.high, self.counts, self.u, self._starts,
+            self._w, self.calls, self._product, self.accepted,
         )  # fmt: skip
         if bad >= 0:
             raise InputError(
@@ -67,35 +69,18 @@ class Attempts:
                 f"within the bounds [{self.low[rows[bad]]}, {self.high}]. Clipping it would change "
                 "the law: widen `bound` (rounding counts too), or correct `estimate`."
             )
-        still_open = still_open[:n_open]
-        if n_close:
-            for row in np.unique(too_close[:n_close]):
+        if too_close.size:
+            for row in np.unique(too_close):
                 self.accepted[row] = self._accepts_exactly(row)
             still_open = still_open[self.accepted[still_open]]
         return still_open
 
     def estimates(self, row: int) -> list[float]:
         """The W values that one attempt has used so far."""
-        start = self._ends[row] - self.counts[row]
+        start = self._starts[row]
         return self._w[start : start + self.calls[row]].tolist()
 
     def _accepts_exactly(self, row: int) -> bool:
         low, high = Fraction(self.low[row]), Fraction(self.high)
         factors = ((Fraction(w) - low) / (high - low) for w in self.estimates(row))
         return Fraction(self.u[row]) <= math.prod(factors)
-
-
-def poisson(rate: float | Array, n: int, rng: np.random.Generator) -> Indices:
-    """n Poisson counts. For one small rate, inverting a table is several times NumPy's speed."""
-    from tiltwise.exact import kernels
-
-    if isinstance(rate, np.ndarray) or rate > MAX_TABLE_RATE:
-        return rng.poisson(rate, n)
-    return kernels.invert(rng.random(n), *poisson_table(rate))
-
-
-@lru_cache(maxsize=16)
-def poisson_table(rate: float) -> tuple[Array, Indices]:
-    """The distribution function, up to where it rounds to 1, and where to start each search."""
-    cdf = special.pdtr(np.arange(200), rate)
-    return cdf, np.searchsorted(cdf, np.arange(1024) / 1024, side="right")

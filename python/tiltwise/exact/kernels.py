@@ -1,4 +1,4 @@
-"""The sampler's three inner loops. Importing this file imports Numba.
+"""The sampler's inner loops. Importing this file imports Numba.
 
 Acceptance is a coin toss that no processor can predict, so the loops avoid branching on it: they
 write to the next free slot every time, and move on only if the entry is wanted.
@@ -14,6 +14,9 @@ from tiltwise.checks import Array
 
 Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+uint = np.uint64  # an unsigned index spares Numba's test for a negative one
+
+SURPLUS = -1  # in place of a draw's index
 
 # A factor costs four roundings (two differences, a quotient, a product) of 2⁻⁵³ each. Allow twice
 # that, which covers the second-order terms and the rounding of the test itself.
@@ -23,70 +26,99 @@ PRODUCT_FLOOR = 2.0**-200
 
 
 @njit(cache=True)
-def invert(uniform: Array, cdf: Array, guide: Indices) -> Indices:
-    """For each uniform in [0, 1), the least k with uniform < cdf[k]."""
-    counts = np.empty(uniform.size, dtype=np.int64)
-    for i in range(uniform.size):
-        k = guide[int(uniform[i] * guide.size)]
-        while uniform[i] >= cdf[k]:
-            k += 1
-        counts[i] = k
-    return counts
+def lay_out(counts: Indices) -> tuple[Indices, int, Indices]:
+    """Where each attempt's N estimates start in one array, its length, and the rows with N > 0."""
+    starts, rows = np.empty_like(counts), np.empty_like(counts)
+    total, n_rows = 0, uint(0)
+    for i in range(counts.size):
+        starts[i], rows[n_rows] = total, i
+        total += counts[i]
+        n_rows += uint(counts[i] > 0)
+    return starts, total, rows[:n_rows]
 
 
 @njit(cache=True, error_model="numpy")
 def multiply(
-    rows: Indices, w: Array, low: Array, high: float, counts: Indices, u: Array, ends: Indices,
+    rows: Indices, w: Array, low: Array, high: float, counts: Indices, u: Array, starts: Indices,
     kept: Array, calls: Indices, product: Array, accepted: Flags,
-    still_open: Indices, too_close: Indices,
-) -> tuple[int, int, int]:  # fmt: skip
+) -> tuple[int, Indices, Indices]:  # fmt: skip
     """Multiply in one factor for each of `rows`, and keep its W. See `Attempts.multiply`.
 
-    Returns the position of a W that is out of bounds (or −1), and the number of rows listed in
-    `still_open` and in `too_close`. A row too close to call counts as accepted for now.
+    Returns the position of a W that is out of bounds (or −1), the rows that are still open, and
+    the rows that are too close to call. Those count as accepted for now.
     """
-    n_open = n_close = np.uint64(0)
+    still_open, too_close = np.empty_like(rows), np.empty_like(rows)
+    n_open = n_close = uint(0)
     for j in range(rows.size):
-        i = np.uint64(rows[j])  # unsigned indices spare Numba's test for negative ones
+        i = uint(rows[j])
         if not low[i] <= w[j] <= high:
-            return j, 0, 0
-        kept[np.uint64(ends[i] - counts[i] + calls[i])] = w[j]
+            return j, still_open[:0], too_close[:0]
         used = calls[i] + 1
+        kept[uint(starts[i] + used - 1)] = w[j]
         value = max(product[i] * ((w[j] - low[i]) / (high - low[i])), PRODUCT_FLOOR)
         gap, doubt = value - u[i], used * ERROR_PER_FACTOR * u[i]
         if abs(gap) <= doubt:
             too_close[n_close] = i
-            n_close += np.uint64(1)
+            n_close += uint(1)
         alive = gap >= -doubt
         still_open[n_open] = i
-        n_open += np.uint64(alive & (used < counts[i]))
+        n_open += uint(alive & (used < counts[i]))
         calls[i], product[i], accepted[i] = used, value, alive
-    return -1, np.int64(n_open), np.int64(n_close)  # type: ignore[return-value]
+    return -1, still_open[:n_open], too_close[:n_close]
 
 
 @njit(cache=True)
 def credit(
     streams: Indices, shared: bool, counts: Indices, accepted: Flags, last_won: int,
     max_attempts: int, max_charge: float, attempts: Indices, charge: Indices,
-    draws: Indices, surplus: Flags,
-) -> int:  # fmt: skip
+) -> tuple[int, Indices, Indices]:  # fmt: skip
     """Charge each attempt, in order, to the draw that its stream is working on. See `Tally.add`.
 
     A stream's attempts are contiguous, and `last_won` is the draw that finished most recently.
-    Returns a draw that has reached a limit, or −1.
+    Returns a draw that has reached a limit (or −1), each attempt's draw, and the winning rows.
     """
+    draws, winners = np.full_like(counts, SURPLUS), np.empty_like(counts)
+    n_winners = uint(0)
     for i in range(counts.size):
-        draw = min(last_won + 1, attempts.size - 1) if shared else streams[i]
-        draws[i], surplus[i] = draw, draw == last_won
-        if draw == last_won:
+        draw = last_won + 1 if shared else streams[i]
+        if draw == last_won or draw == attempts.size:
             continue
-        attempts[draw] += 1
-        charge[draw] += counts[i]
+        draws[i] = draw
+        tried, cost = attempts[uint(draw)] + 1, charge[uint(draw)] + counts[i]
+        attempts[uint(draw)], charge[uint(draw)] = tried, cost
         # Only rejected attempts can trip a limit. They are independent of the accepted
         # proposal, so the runs that stay within the limit are not biased by it.
-        if attempts[draw] >= max_attempts or charge[draw] > max_charge:
-            overcharged = charge[draw] > max_charge * (1 + math.log1p(draw))
-            if not accepted[i] and (overcharged or attempts[draw] >= max_attempts):
-                return draw
-        last_won += accepted[i] * (draw - last_won)
-    return -1
+        if tried >= max_attempts or cost > max_charge:
+            overcharged = cost > max_charge * (1 + math.log1p(draw))
+            if not accepted[i] and (overcharged or tried >= max_attempts):
+                return draw, draws, winners[:0]
+        winners[n_winners] = i
+        n_winners += uint(accepted[i])
+        last_won += accepted[i] if shared else accepted[i] * (draw - last_won)
+    return -1, draws, winners[:n_winners]
+
+
+@njit(cache=True)
+def share_out(queue: Indices, attempts: Indices, caution: int, room: int) -> Indices:
+    """Fill a batch from the front of the queue, with more slots for draws that have failed more."""
+    streams = np.empty(room, dtype=np.int64)
+    used = 0
+    for draw in queue:
+        tried = attempts[uint(draw)]
+        share = min(tried // caution if tried > caution else 1, room - used)
+        streams[used : used + share] = draw
+        used += share
+    return streams[:used]
+
+
+@njit(cache=True)
+def without(queue: Indices, finished: Indices) -> Indices:
+    """The queue less the finished draws. Both are in increasing order."""
+    rest = np.empty_like(queue)
+    n_rest = n_gone = 0
+    for draw in queue:
+        gone = n_gone < finished.size and finished[uint(n_gone)] == draw
+        rest[uint(n_rest)] = draw
+        n_rest += not gone
+        n_gone += gone
+    return rest[:n_rest]

@@ -20,7 +20,8 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tiltwise.exact.attempts import Attempts, Indices, poisson
+from tiltwise.exact.attempts import Attempts, Indices
+from tiltwise.exact.poisson import poisson
 from tiltwise.exact.schedule import SharedStream, StreamPerState
 from tiltwise.exact.tally import Draws, Tally
 from tiltwise.exact.target import Bound, Target, flag
@@ -122,7 +123,7 @@ def decide(target: Target, attempts: Attempts, short_circuit: bool) -> None:
     """Multiply in each attempt's factors. It stays accepted for as long as U ≤ its product."""
     if short_circuit:
         # Factors are at most 1, so a product that is below U stays there.
-        rows = np.flatnonzero(attempts.counts > 0)
+        rows = attempts.rows_with_factors
         while rows.size:
             rows = attempts.multiply(rows, target.estimate(attempts, rows))
     else:

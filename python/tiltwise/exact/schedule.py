@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from tiltwise.exact.attempts import MAX_ESTIMATES, Indices
+from tiltwise.exact.attempts import MAX_ESTIMATES, Indices, kernels
 from tiltwise.exact.tally import Credits, Tally
 from tiltwise.exact.target import Target
 
@@ -64,9 +64,7 @@ class StreamPerState:
         stop = min(self._tally.size, self._admitted + max(0, room - self._queue.size))
         self._queue = np.concatenate([self._queue, np.arange(self._admitted, stop)])
         self._admitted = stop
-        shares = np.clip(self._tally.attempts[self._queue] // CAUTION, 1, room)
-        served = np.searchsorted(shares.cumsum(), room, side="right")
-        return np.repeat(self._queue[:served], shares[:served])
+        return kernels().share_out(self._queue, self._tally.attempts, CAUTION, room)
 
     def retire(self, credits: Credits) -> None:
-        self._queue = self._queue[np.isin(self._queue, credits.finished, invert=True)]
+        self._queue = kernels().without(self._queue, credits.finished)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tiltwise.checks import whole_number
 from tiltwise.errors import InputError, RunError
-from tiltwise.exact.attempts import Attempts, Indices
+from tiltwise.exact.attempts import Attempts, Indices, kernels
 from tiltwise.exact.target import COST, Target
 
 # The default limit is on the charge, not the attempts, so that it bounds the time whatever B is.
@@ -41,10 +41,9 @@ class Draws:
 
 
 class Credits(NamedTuple):
-    """For a batch: each attempt's draw, whether it is surplus, and the draws that finished."""
+    """For a batch: each attempt's draw (−1 if it is surplus), and the draws that finished."""
 
     draws: Indices
-    surplus: NDArray[np.bool_]
     finished: Indices
 
 
@@ -62,8 +61,8 @@ class Tally:
         else:
             self._limits = min(whole_number("max_attempts", max_attempts), UNLIMITED), math.inf
         self.values = np.empty(0)  # until the proposals' shape and type are known
-        self.attempts = np.zeros(self.size, dtype=np.int64)
-        self.charge = np.zeros(self.size, dtype=np.int64)
+        # Not np.zeros: its pages fault once when first read and again when first written.
+        self.attempts, self.charge = np.full((2, self.size), 0, dtype=np.int64)
         self.done = self.total_attempts = self.total_charge = self.total_calls = 0
         self._last_won = -1
 
@@ -73,26 +72,23 @@ class Tally:
 
     def add(self, batch: Attempts) -> Credits:
         """Charge decided attempts to their draws, and keep each draw's first accepted proposal."""
-        from tiltwise.exact import kernels
-
-        draws, surplus = np.empty_like(batch.counts), np.empty_like(batch.accepted)
-        stuck = kernels.credit(
+        stuck, draws, winners = kernels().credit(
             batch.streams, self._shared, batch.counts, batch.accepted, self._last_won,
-            *self._limits, self.attempts, self.charge, draws, surplus,
+            *self._limits, self.attempts, self.charge,
         )  # fmt: skip
         if stuck >= 0:
             raise self._give_up(stuck, batch)
-        winners = np.flatnonzero(batch.accepted & ~surplus)
         finished = draws.take(winners)
         if winners.size:
             self._make_room(batch.x)
-            self.values[finished] = batch.x.take(winners, axis=0)
+            slots = slice(self.done, self.done + winners.size) if self._shared else finished
+            self.values[slots] = batch.x.take(winners, axis=0)
             self._last_won = int(finished[-1])
         self.done += winners.size
         self.total_attempts += len(batch.x)
         self.total_charge += batch.charge
         self.total_calls += int(batch.calls.sum())
-        return Credits(draws, surplus, finished)
+        return Credits(draws, finished)
 
     def result(self) -> Draws:
         return Draws(self.values, self.attempts, self.charge, self.total_calls)
@@ -100,7 +96,7 @@ class Tally:
     def _make_room(self, x: NDArray) -> None:
         """Make `values` able to hold these proposals whole: floats after integers, longer text."""
         if not self.done:
-            self.values = np.zeros((self.size, *x.shape[1:]), dtype=x.dtype)
+            self.values = np.empty((self.size, *x.shape[1:]), dtype=x.dtype)
         elif x.dtype != self.values.dtype:
             kinds = {x.dtype.kind, self.values.dtype.kind}
             if len(kinds) > 1 and not kinds <= set("biufc"):

@@ -20,7 +20,7 @@ Callback = Callable[..., ArrayLike]
 Bound = float | tuple[float | Callback, float]
 
 MAX_WIDTH = 1e6  # of high − low, which is about the number of estimates in an accepted attempt
-MAX_ROWS = 2**13  # in one call of a callback, so that a batch stays in the processor's cache
+MAX_ROWS = 2**15  # in one call of a callback: enough to hide its overhead, few enough for the cache
 MAX_BYTES = 2**21  # of those rows
 FIRST_ROWS = 8  # before the size of a proposal is known
 
@@ -59,7 +59,7 @@ class Target:
         """One proposal for each of `streams`."""
         n = len(streams)
         states = self._states(streams)
-        x = _array("the result of propose", self._propose(*(states or [n]), self.rng))
+        x = _array("the result of propose", self._propose(states[0] if states else n, self.rng))
         if n == 1 and x.shape == self._row_shape:  # SciPy drops the axis of a single draw
             x = x[np.newaxis]
         row_shape = x.shape[1:] if self._row_shape is None else self._row_shape
@@ -102,7 +102,7 @@ class Target:
 
 def bounds(bound: Bound) -> tuple[float | Callback, float]:
     """`(low, high)` from B or from a pair."""
-    if not isinstance(bound, tuple | list) and np.ndim(bound) != 1:  # type: ignore[arg-type]
+    if not isinstance(bound, tuple | list) and np.ndim(bound) != 1:
         half_width = positive_number("bound", bound)
         return -half_width, half_width
     pair = tuple(bound)  # type: ignore[arg-type]

@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tiltwise.errors import InputError
@@ -94,7 +95,7 @@ class Writer:
             self._waiting.executemany("INSERT INTO lines VALUES (?, ?)", lines)
             self._write_lines(execute(f"SELECT * {due} ORDER BY draw, rowid", [first_unfinished]))
             execute(f"DELETE {due}", [first_unfinished])
-        self._surplus += int(credits.surplus.sum())
+        self._surplus += int((credits.draws < 0).sum())
 
     def end(self) -> None:
         self._write_object(
@@ -115,9 +116,11 @@ class Writer:
         high = batch.high.hex()
         if self._target.states is None:
             states = ["null"] * len(batch.x)
+            draws = np.where(credits.draws < 0, self._tally.size - 1, credits.draws)
         else:
             states = [f'"{label}"' for label in labels(self._target.states[batch.streams])]
-        columns = credits.draws, batch.low, batch.counts, batch.u, batch.accepted, credits.surplus
+            draws = batch.streams
+        columns = draws, batch.low, batch.counts, batch.u, batch.accepted, credits.draws < 0
         rows = zip(states, labels(batch.x), *(column.tolist() for column in columns), strict=True)
         for row, (state, x, draw, low, n, u, accepted, surplus) in enumerate(rows):
             w = '"' + '","'.join(map(float.hex, batch.estimates(row))) + '"' if n else ""
