@@ -96,8 +96,13 @@ def run(path, **changes):
 
 def later(action):
     """An estimator that works for some batches, then does something else."""
-    turns = iter(range(25))
-    return lambda x, rng: action(x) if next(turns, None) is None else CORRELATED.estimate(x, rng)
+    rows = []
+
+    def estimate(x, rng):
+        rows.append(len(x))
+        return action(x) if sum(rows) > 10_000 else CORRELATED.estimate(x, rng)
+
+    return estimate
 
 
 @pytest.mark.parametrize(
@@ -109,6 +114,7 @@ def later(action):
         {"rng": "seed"},
         {"given": [1, 2]},
         {"max_attempts": 0},
+        {"max_attempts": 15},
         {"short_circuit": "no"},
         {"propose": lambda n, rng: np.zeros(n + 1)},
         {"estimate": lambda x: x},
@@ -116,7 +122,7 @@ def later(action):
     ],
 )
 def test_a_refused_call_leaves_the_old_file(old, changes):
-    with pytest.raises((tw.InputError, TypeError)):
+    with pytest.raises((tw.InputError, tw.RunError, TypeError)):
         run(old, **changes)
     assert old.read_text() == "precious"
     assert list(old.parent.iterdir()) == [old]
@@ -147,10 +153,16 @@ def test_an_interrupted_run_has_streamed_whole_lines_and_no_closing_line(old, er
     assert len(lines) > 1000 and not any("end" in line for line in lines)
 
 
-def test_a_run_that_reaches_its_limit_has_no_closing_line(old):
+def test_a_run_that_reaches_its_limit_has_no_closing_line(tmp_path):
     with pytest.raises(tw.RunError):
-        run(old, max_attempts=2)
-    assert not any("end" in line for line in parse(old.read_text()))
+        run(tmp_path / "new", max_attempts=2)
+    assert not any("end" in line for line in parse((tmp_path / "new").read_text()))
+
+
+def test_outputs_keep_their_labels_when_the_type_of_the_proposals_varies(old):
+    values = iter([0.5])
+    run(old, propose=lambda n, rng: [next(values, 1)] * n, estimate=lambda x, rng: x**0, size=20)
+    assert replay(old.read_text())[1][-1]["x"] == (1.0).hex()
 
 
 def test_a_path_that_cannot_be_written_is_refused_before_any_work(tmp_path):

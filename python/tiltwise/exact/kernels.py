@@ -11,8 +11,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from tiltwise.checks import Array
+from tiltwise.exact.attempts import Indices
 
-Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 uint = np.uint64  # an unsigned index spares Numba's test for a negative one
 

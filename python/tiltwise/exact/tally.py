@@ -80,7 +80,9 @@ class Tally:
             raise self._give_up(stuck, batch)
         finished = draws.take(winners)
         if winners.size:
-            self._make_room(batch.x)
+            if not self.done:
+                self.values = np.empty((self.size, *batch.x.shape[1:]), dtype=batch.x.dtype)
+            self.values = self.values.astype(batch.x.dtype, copy=False)  # the type may widen
             slots = slice(self.done, self.done + winners.size) if self._shared else finished
             self.values[slots] = batch.x.take(winners, axis=0)
             self._last_won = int(finished[-1])
@@ -92,16 +94,6 @@ class Tally:
 
     def result(self) -> Draws:
         return Draws(self.values, self.attempts, self.charge, self.total_calls)
-
-    def _make_room(self, x: NDArray) -> None:
-        """Make `values` able to hold these proposals whole: floats after integers, longer text."""
-        if not self.done:
-            self.values = np.empty((self.size, *x.shape[1:]), dtype=x.dtype)
-        elif x.dtype != self.values.dtype:
-            kinds = {x.dtype.kind, self.values.dtype.kind}
-            if len(kinds) > 1 and not kinds <= set("biufc"):
-                raise InputError(f"propose returned {x.dtype} values after {self.values.dtype}")
-            self.values = self.values.astype(np.result_type(self.values, x), copy=False)
 
     def _give_up(self, draw: int, batch: Attempts) -> RunError:
         tried = int(self.attempts[draw])

@@ -54,6 +54,7 @@ class Target:
             raise InputError(f"rng must be a seed or a Generator, not {rng!r:.80}") from error
         self.rows_per_call = FIRST_ROWS
         self._row_shape: tuple[int, ...] | None = None
+        self._dtype: np.dtype | None = None
 
     def propose(self, streams: Indices) -> NDArray:
         """One proposal for each of `streams`."""
@@ -71,7 +72,8 @@ class Target:
         self._row_shape = row_shape
         row_bytes = sum(array.nbytes for array in (x, *states)) // n
         self.rows_per_call = min(MAX_ROWS, 1 + MAX_BYTES // max(1, row_bytes))
-        return x.copy()
+        self._dtype = x.dtype if self._dtype is None else _widest(self._dtype, x.dtype)
+        return x.astype(self._dtype, order="C")
 
     def low_at(self, streams: Indices, x: NDArray) -> Array:
         """The lower bound at each proposal."""
@@ -131,6 +133,15 @@ def _finite(name: str, value: object) -> float:
 
 def _too_wide(low: float, high: float) -> InputError:
     return InputError(f"the bounds [{low}, {high}] are more than {MAX_WIDTH:,.0f} apart. {COST}")
+
+
+def _widest(old: np.dtype, new: np.dtype) -> np.dtype:
+    """A type for all proposals so far, such as floats after integers, or longer text."""
+    if old == new:
+        return old
+    if old.kind != new.kind and not {old.kind, new.kind} <= set("biufc"):
+        raise InputError(f"propose returned {new} values after {old} ones")
+    return np.promote_types(old, new)
 
 
 def _array(name: str, value: object) -> NDArray:

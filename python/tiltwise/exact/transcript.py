@@ -15,7 +15,7 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from tiltwise.errors import InputError
+from tiltwise.errors import InputError, RunError
 from tiltwise.exact.attempts import Attempts
 from tiltwise.exact.tally import Credits, Tally
 from tiltwise.exact.target import Target
@@ -59,7 +59,8 @@ def _content(row: NDArray) -> bytes:
     """The row's value as bytes. Pointers and padding in memory are no part of that."""
     if row.dtype.names:
         return b"".join(_content(row[name]) for name in row.dtype.names)
-    return row.tobytes() if row.dtype.kind in "biufcmMV" else ascii(row.tolist()).encode()
+    plain = row.dtype.kind in "biufcmMV" and row.dtype.char not in "gG"  # long doubles are padded
+    return row.tobytes() if plain else ascii(row.tolist()).encode()
 
 
 class Writer:
@@ -153,16 +154,18 @@ class Writer:
 def _replacing(name: object, has_begun: Callable[[], bool]) -> Iterator[TextIO]:
     """Open a new file, and put the old one back if the call proves to be a mistaken one.
 
-    A bad callback shows only once it has run, perhaps late, so the old file is kept to the end.
+    A bad callback or a hopeless bound may show only late, so the old file is kept to the end.
     """
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"transcript must be a path, not {name!r:.80}")
-    path = Path(name)
+    path, previous = Path(name), None
     try:
         path = path.resolve() if path.is_file() else path
         previous = _move_aside(path) if path.is_file() else None
         file = path.open("w", encoding="ascii", newline="\n")
     except (OSError, ValueError) as error:
+        if previous:
+            previous.replace(path)
         raise InputError(f"can't write the transcript to {name}: {error}") from error
     mistaken = False
     try:
@@ -171,7 +174,7 @@ def _replacing(name: object, has_begun: Callable[[], bool]) -> Iterator[TextIO]:
                 shutil.copymode(previous, path)
             yield file
     except Exception as error:
-        mistaken = isinstance(error, InputError) or not has_begun()
+        mistaken = isinstance(error, InputError | RunError) or not has_begun()
         raise
     finally:
         if previous and mistaken:
