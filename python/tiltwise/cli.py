@@ -5,19 +5,28 @@ import json
 import sys
 import traceback
 import warnings
-from contextlib import redirect_stdout
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
-from types import ModuleType
 
 from rich.console import Console
 
 from tiltwise import report
 from tiltwise.errors import AccuracyWarning, InputError, RunError
 from tiltwise.estimation import estimate
+from tiltwise.files import checked_path
+from tiltwise.model_file import ModelFile
+from tiltwise.outputs import Outputs, stdout_to_stderr
 from tiltwise.problem import Problem
 from tiltwise.problems import BENCHMARKS
 from tiltwise.result import Result
+from tiltwise.solving.cluster import connected
+from tiltwise.solving.session import StorePath
+from tiltwise.solving.spare_store import IfSlow
+from tiltwise.solving.workers import Workers
+
+STORE_SUFFIX = ".tiltwise-store"
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -27,13 +36,17 @@ def main(argv: list[str] | None = None) -> int:
     except (InputError, RunError) as error:
         if isinstance(error, RunError) and error.__cause__ is not None:
             traceback.print_exception(error.__cause__)
-        print(f"tiltwise: {error}", file=sys.stderr)
-    except KeyboardInterrupt:
-        print("tiltwise: interrupted", file=sys.stderr)
+        _complain(str(error), *getattr(error, "__notes__", ()))
+    except KeyboardInterrupt as error:
+        _complain("interrupted", *getattr(error, "__notes__", ()))
         return 130
-    except Exception:
+    except (Exception, SystemExit):  # a solver that calls exit(0) has not converged
         traceback.print_exc()
     return 2
+
+
+def _complain(*lines: str) -> None:
+    print("tiltwise:", "\n".join(lines), file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -65,13 +78,29 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=int, metavar="S", help="repeat a run; by default a new seed")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="save it, for tiltwise.load")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw it: .png, .pdf or .svg")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, metavar="N", help="solve in N local processes")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="solve on a Dask cluster")
+    kept = parser.add_mutually_exclusive_group()
+    kept.add_argument(
+        "--store", type=Path, metavar="FILE", help="keep solves here, to restart from"
+    )
+    kept.add_argument(
+        "--no-store",
+        action="store_true",
+        help=f"keep none; by default `run` keeps slow solves in MODEL{STORE_SUFFIX}",
+    )
 
 
 def _demo(arguments: argparse.Namespace) -> int:
     benchmark = BENCHMARKS[arguments.name]
     if arguments.rtol is None and arguments.atol is None:
         arguments.rtol = benchmark.rtol
-    result = _estimate(benchmark.problem(), arguments)
+    outputs = Outputs(arguments.save, arguments.plot, {"--store": arguments.store})
+    result = _estimate(benchmark.problem(), arguments, arguments.store)
+    faults = outputs.write(result)
     if arguments.json:
         published = {"mean": benchmark.published_mean, "error": benchmark.published_error}
         print(json.dumps(report.as_json(result) | {"published": published}, indent=2))
@@ -80,47 +109,49 @@ def _demo(arguments: argparse.Namespace) -> int:
         published_line = report.with_error(benchmark.published_mean, benchmark.published_error)
         reference_line = report.with_error(benchmark.reference_mean, benchmark.reference_error)
         notes = f"Published: {published_line} (arXiv:2610.29546)", f"Reference: {reference_line}"
-        Console().print(report.summary(result, *notes))
-    return not result.converged
+        Console().print(report.summary(result, *notes, advice=False))
+    return _exit_code(result, faults)
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    with redirect_stdout(sys.stderr):
-        result = _estimate(_load_problem(arguments.model), arguments)
+    model = ModelFile.read(arguments.model)
+    # Resolved now, since the model may change folder.
+    path = checked_path(arguments.store or model.path.with_suffix(STORE_SUFFIX))
+    store = None if arguments.no_store else path if arguments.store else IfSlow(path)
+    outputs = Outputs(arguments.save, arguments.plot, {"the model": model.path, "the store": path})
+    parallel = arguments.workers is not None or arguments.scheduler is not None
+    with stdout_to_stderr():
+        problem = model.problem_for_workers() if parallel else model.problem()
+        result = _estimate(problem, arguments, store)
+    faults = outputs.write(result)
     if arguments.json:
         print(json.dumps(report.as_json(result), indent=2))
     else:
         Console().print(report.summary(result))
-    return not result.converged
+    return _exit_code(result, faults)
 
 
-def _estimate(problem: Problem, arguments: argparse.Namespace) -> Result:
-    with warnings.catch_warnings():
+def _estimate(problem: Problem, arguments: argparse.Namespace, store: StorePath | None) -> Result:
+    with warnings.catch_warnings(), _executor(arguments) as executor:
         warnings.simplefilter("ignore", AccuracyWarning)  # the summary gives the reason
         return estimate(
             problem,
             rtol=arguments.rtol,
             atol=arguments.atol,
             max_work=arguments.max_work,
+            executor=executor,
+            store=store,
             rng=arguments.seed,
         )
 
 
-def _load_problem(path: Path) -> Problem:
-    """Run the file as `python` would, beside its own imports, but not as `__main__`."""
-    try:
-        source = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"can't read {path}: {error.strerror}") from error
-    module = sys.modules["tiltwise_model"] = ModuleType("tiltwise_model")
-    module.__file__ = str(path.resolve())
-    sys.path.insert(0, str(path.resolve().parent))
-    sys.argv = [str(path)]
-    try:
-        exec(compile(source, module.__file__, "exec"), vars(module))
-    except SystemExit as error:
-        raise InputError(f"{path} exited while it was being loaded") from error
-    problem = getattr(module, "problem", None)
-    if not isinstance(problem, Problem):
-        raise InputError(f"{path} must define `problem = tiltwise.Problem(...)` at its top level")
-    return problem
+def _executor(arguments: argparse.Namespace) -> AbstractContextManager[Executor | None]:
+    if arguments.scheduler is not None:
+        return connected(arguments.scheduler)
+    return nullcontext() if arguments.workers is None else Workers(arguments.workers)
+
+
+def _exit_code(result: Result, faults: list[str]) -> int:
+    if faults:
+        _complain(*faults)
+    return 2 if faults else int(not result.converged)

@@ -1,20 +1,22 @@
 """The entry point for posterior expectations."""
 
 import warnings
-from numbers import Integral
+from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from tiltwise.checks import Seed, generator
+from tiltwise.checks import Seed
 from tiltwise.errors import AccuracyWarning, InputError
 from tiltwise.goal import Goal
+from tiltwise.marginals import prior_quantiles
 from tiltwise.methods.adaptive import Adaptive
 from tiltwise.numerics.streams import Streams
 from tiltwise.problem import Problem
 from tiltwise.progress import Progress, shown
 from tiltwise.result import Result
+from tiltwise.solving.session import StorePath, solving
 from tiltwise.solving.solver import Solver
 
 
@@ -30,6 +32,8 @@ def estimate(
     atol: float | None = None,
     max_work: float | None = None,
     method: Method | None = None,
+    executor: Executor | None = None,
+    store: StorePath | None = None,
     rng: Seed = None,
     progress: bool = True,
 ) -> Result:
@@ -47,8 +51,14 @@ def estimate(
         if its tolerance would take over 40,000 times the work of the default goal.
     method
         The estimator. The default has nothing to tune.
+    executor
+        Where to solve: `Workers`, a Dask client, or any `concurrent.futures.Executor`.
+    store
+        A file that keeps finished solves. A rerun with the same seed, or with none, takes them
+        from there, and so does a run to a tighter tolerance.
     rng
-        A seed or a NumPy generator. The same seed gives the same bits on one machine.
+        A seed or a NumPy generator. The same seed gives the same bits on one machine, whatever
+        the executor, and after a restart.
     progress
         Whether to show a status line, when standard error is a terminal.
 
@@ -72,12 +82,25 @@ def estimate(
     method = Adaptive() if method is None else method
     if not isinstance(method, Method) or isinstance(method, type):
         raise InputError(f"method must be None or a method object, not {method!r:.80}")
-    goal, source = Goal(rtol, atol, max_work), generator(rng)
-    seed = int(rng) if isinstance(rng, Integral) else int(source.integers(2**32))
-    # The last bits of a matrix product depend on the number of threads.
-    with shown(progress) as status, threadpool_limits(1, user_api="blas"):
-        solver = Solver(problem, goal.max_work or np.inf, status.solved)
+    goal, quantiles = Goal(rtol, atol, max_work), prior_quantiles(problem)
+    with (
+        shown(progress) as status,
+        solving(
+            problem,
+            rng,
+            max_work=goal.max_work or np.inf,
+            executor=executor,
+            store=store,
+            watcher=status.solved,
+        ) as (solver, seed),
+    ):
         result = method.run(solver, goal, Streams(seed), status)
+    result = replace(
+        result,
+        names=None if problem.names is None else tuple(problem.names),
+        of_parameters=problem.quantity is None,
+        prior_quantiles=quantiles,
+    )
     if not result.converged:
         warnings.warn(f"not converged: {result.reason}", AccuracyWarning, stacklevel=2)
     return result

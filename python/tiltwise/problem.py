@@ -1,6 +1,6 @@
 """What the user describes: a prior, a model at several resolutions, a likelihood, a quantity."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -38,6 +38,8 @@ class Problem:
     on_failure
         What a failed solve at the finest level does: ``"raise"`` stops the run, and
         ``"reject"`` gives the point zero likelihood.
+    names
+        A name for each parameter, used in summaries, plots and ArviZ.
     """
 
     prior: Any
@@ -48,6 +50,7 @@ class Problem:
     cost: ArrayLike | None = None
     vectorized: bool = False
     on_failure: Literal["raise", "reject"] = "raise"
+    names: Sequence[str] | None = None
     prior_map: PriorMap = field(init=False, repr=False)
     costs: Array = field(init=False, repr=False)
 
@@ -64,6 +67,7 @@ class Problem:
             raise InputError(f'on_failure must be "raise" or "reject", not {self.on_failure!r}')
         object.__setattr__(self, "prior_map", PriorMap(self.prior))
         object.__setattr__(self, "costs", _costs(self.cost, self.levels))
+        object.__setattr__(self, "names", _names(self.names, self.dimension))
 
     @property
     def dimension(self) -> int:
@@ -74,9 +78,24 @@ class Problem:
         return self.levels - 1
 
 
+def _names(names: Sequence[str] | None, dimension: int) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    listed: list[Any] = (
+        list(names) if np.iterable(names) and not isinstance(names, str | set) else [None]
+    )
+    if not all(isinstance(name, str) and name.strip() and name.isprintable() for name in listed):
+        raise InputError(f"names must be a list of printable, non-empty strings: {names!r:.80}")
+    if len(listed) != dimension:
+        raise InputError(f"names has {len(listed)} entries, but the prior has {dimension}")
+    if len(set(listed)) != dimension:
+        raise InputError(f"names must differ, but {max(listed, key=listed.count)!r} is repeated")
+    return tuple(map(str, listed))
+
+
 def _costs(cost: ArrayLike | None, levels: int) -> Array:
     if cost is None:
-        return 4.0 ** np.arange(levels)
+        return np.power(4.0, np.arange(levels))
     costs = positive_array("cost", cost)
     if costs.shape != (levels,):
         raise InputError(f"cost must have one entry for each of the {levels} levels, not {cost!r}")

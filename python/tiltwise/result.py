@@ -1,15 +1,21 @@
 """What `estimate` returns."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
 from tiltwise.checks import Array, Seed, generator, positive_number, whole_number
 from tiltwise.errors import AccuracyWarning, InputError
+from tiltwise.files import FilePath
 from tiltwise.numerics.weights import resample
 from tiltwise.solving.ledger import Ledger
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +81,12 @@ class Result:
         Passed as `rng`, it repeats the run.
     sample
         The weighted points behind `draws`.
+    names
+        The parameters' names, if the problem has them.
+    of_parameters
+        Whether the quantity is the parameters themselves.
+    prior_quantiles
+        Each parameter's prior, for `plot`: its quantiles at normal scores −4.5, −4.4, ..., 4.5.
     """
 
     mean: Array
@@ -90,6 +102,14 @@ class Result:
     terms: tuple[Term, ...]
     seed: int
     sample: Sample
+    names: tuple[str, ...] | None = None
+    of_parameters: bool = False
+    prior_quantiles: Array | None = None
+
+    @property
+    def parameter_labels(self) -> tuple[str, ...]:
+        """`names`, or else x[0], x[1] and so on."""
+        return self.names or tuple(f"x[{column}]" for column in range(self.sample.points.shape[1]))
 
     def interval(self, confidence: float = 0.95) -> tuple[Array, Array]:
         """`(low, high)` for the true posterior mean. It is not a credible interval."""
@@ -110,7 +130,38 @@ class Result:
         with np.errstate(divide="ignore"):
             return self.sample.points[resample(np.log(self.sample.weights), n, generator(rng))]
 
+    def to_arviz(self, n: int | None = None, rng: Seed = None) -> Any:
+        """A `DataTree` whose posterior group holds `draws(n, rng)` as one chain.
+
+        By default n is the effective sample size, and the run's seed picks the draws.
+        """
+        from tiltwise.datatree import as_datatree
+
+        n = int(self.sample.effective_size) if n is None else whole_number("n", n)
+        return as_datatree(self, self.draws(n, self.seed if rng is None else rng))
+
+    def plot(self, parameters: Sequence[int | str] | None = None) -> "Figure":
+        """Marginals against the prior, and each level's variance, effective sample size and work.
+
+        `parameters` picks the marginals by name or number; by default, the 12 that the data
+        inform most.
+        """
+        from tiltwise.plots import plot
+
+        return plot(self, parameters)
+
+    def save(self, path: FilePath) -> None:
+        """Write everything to one file, for `tiltwise.load`. A failed write leaves the old file."""
+        from tiltwise.archive import save
+
+        save(self, path)
+
     def __repr__(self) -> str:
         from tiltwise.report import as_text
 
         return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from tiltwise.report import as_html
+
+        return as_html(self)

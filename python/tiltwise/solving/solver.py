@@ -2,29 +2,49 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.errors import RunError
+from tiltwise.numerics.weights import Indices
 from tiltwise.problem import Problem
-from tiltwise.solving.batch import Batch, check_length, solve_batch
+from tiltwise.solving.batch import Batch, check_length, located, solve_batch
+from tiltwise.solving.dispatch import Dispatcher
 from tiltwise.solving.ledger import Accounts, Ledger, total
-
-_COARSE_BATCH = 256
-_FINE_BATCH = 8
+from tiltwise.solving.recheck import recheck
+from tiltwise.solving.store import Store
+from tiltwise.solving.tasks import Cutter, Task
 
 
 class BudgetSpentError(RunError):
     """The solves asked for would pass `max_work`. None of them was made."""
 
 
+class _Request:
+    """Points to solve at one level, and what is known of them so far."""
+
+    def __init__(self, x: Array, level: int) -> None:
+        self.x, self.level = x, int(level)
+        self.pieces: list[tuple[Indices, Array]] = []
+        self.causes: dict[int, str] = {}
+
+    def outputs(self, length: int) -> Array:
+        outputs = np.full((len(self.x), length), np.nan)
+        for rows, values in self.pieces:
+            outputs[rows] = values
+        return outputs
+
+
 class Solver:
     """Solves a problem's model, and keeps the ledger.
 
-    `watcher` is called with the phase and the work so far after each batch.
+    `watcher` is called with the phase and the work so far after each batch. Neither a `dispatcher`
+    nor a `store` changes what is returned or counted as work; `session.solving` sets both up.
     """
 
     def __init__(
@@ -32,14 +52,20 @@ class Solver:
         problem: Problem,
         max_work: float = np.inf,
         watcher: Callable[[str, float], None] = lambda phase, work: None,
+        *,
+        dispatcher: Dispatcher | None = None,
+        store: Store | None = None,
     ) -> None:
-        self.problem = problem
+        self.problem, self.costs = problem, problem.costs
         self.max_work = max_work
         self.work = 0.0
         self.length = 0  # of the outputs; 0 until a solve succeeds
         self.last_failure = ""
-        self._watcher = watcher
-        self._accounts: dict[str, Accounts] = defaultdict(lambda: Accounts(problem.costs))
+        self._watcher, self._dispatcher, self._store = watcher, dispatcher, store
+        self._unchecked = set() if store is None else store.levels
+        self._cutter = Cutter(problem, self.costs, parallel=dispatcher is not None)
+        self._accounts: dict[str, Accounts] = defaultdict(lambda: Accounts(self.costs))
+        self._work_shown = 0.0
         self._phase = ""
         self._phase_began = time.perf_counter()
 
@@ -56,56 +82,113 @@ class Solver:
     def ledger(self) -> Ledger:
         self._enter(self._phase)
         phases = {name: accounts.ledger() for name, accounts in self._accounts.items()}
-        return total(self.problem.costs, phases)
+        return replace(total(self.costs, phases), solve_seconds=self._cutter.solve_seconds())
 
     def solve(self, x: Array, level: int) -> Array:
         """Outputs (n, m) for parameters (n, d), with a row of NaN for each failed solve.
 
         A failure at the finest level raises `RunError`, unless the problem rejects failures.
         """
-        if self.work + len(x) * self.problem.costs[level] > self.max_work:
+        return self.solve_together([(x, level)])[0]
+
+    def solve_together(self, points: Sequence[tuple[Array, int]]) -> list[Array]:
+        """`solve` for each (x, level), all or none, and at once where there are workers."""
+        requests = [_Request(x, level) for x, level in points]
+        work = self.work
+        for request in requests:
+            work += len(request.x) * self.costs[request.level]
+        if work > self.max_work:
             raise BudgetSpentError(f"max_work = {self.max_work:.3g} is spent")
-        size = self._batch_size(level)
-        solved = {}
-        for start in range(0, len(x), size):
-            rows, began = x[start : start + size], time.perf_counter()
-            batch = solve_batch(self.problem.forward, self.problem.vectorized, rows, level)
+        began = time.perf_counter()
+        self._check_store({*range(self.problem.levels), *(request.level for request in requests)})
+        self._fulfil(requests)
+        self.work = work
+        for request in requests:
+            if request.causes:  # the first by row, whichever finished first
+                self._note_failure(request, min(request.causes))
+        if work > 0:
             self._accounts[self._phase].solver_seconds += time.perf_counter() - began
-            self._record(batch, rows, level)
-            solved[start] = batch.outputs
-        outputs = np.full((len(x), self.length), np.nan)
-        for start, rows in solved.items():
-            outputs[start : start + size, : rows.shape[1]] = rows
-        return outputs
+        return [request.outputs(self.length) for request in requests]
 
-    def _batch_size(self, level: int) -> int:
-        """Set by the problem alone, since a vectorized solver's last bits depend on its batch."""
-        if not self.problem.vectorized:
-            return _FINE_BATCH
-        costs = self.problem.costs
-        return max(_FINE_BATCH, int(_COARSE_BATCH * np.sqrt(costs[0] / costs[level])))
+    def _fulfil(self, requests: list[_Request]) -> None:
+        tasks = [
+            self._cutter.tasks(number, request.x, request.level, self._recall(request))
+            for number, request in enumerate(requests)
+        ]
+        # The dearest first, so that the cheap ones fill the workers' gaps.
+        order = sorted(range(len(requests)), key=lambda number: -requests[number].level)
+        with closing(self._run(chain.from_iterable(tasks[number] for number in order))) as done:
+            for task, batch in done:
+                self._check_length(batch, task.level)
+                if self._store is not None:
+                    self._store.keep(task.x, task.level, batch, self.problem.vectorized)
+                self._record(requests[task.request], task.rows, batch)
 
-    def _record(self, batch: Batch, x: Array, level: int) -> None:
+    def _run(self, tasks: Iterator[Task]) -> Generator[tuple[Task, Batch], None, None]:
+        if self._dispatcher is not None:
+            return self._dispatcher.run(tasks)
+        forward, vectorized = self.problem.forward, self.problem.vectorized
+        return ((task, solve_batch(forward, vectorized, task.x, task.level)) for task in tasks)
+
+    def _recall(self, request: _Request) -> Indices:
+        """Take what the store has, and return the rows left to solve."""
+        rows, level = np.arange(len(request.x)), request.level
+        if self._store is None or level not in self._store.levels:
+            return rows
+        missing = np.ones(len(rows), dtype=bool)
+        size = self._cutter.batch_size(len(rows), level)
+        for span in (slice(start, start + size) for start in range(0, len(rows), size)):
+            batch = self._store.find(request.x[span], level)
+            # A failure that stops the run is tried again: it may be mended, or show its traceback.
+            if batch is not None and not (batch.causes and self._is_fatal(level)):
+                self._check_length(batch, level)
+                self._record(request, rows[span], batch)
+                missing[span] = False
+        if not missing.all():
+            self._accounts[self._phase].stored[level] += len(rows) - missing.sum()
+        return rows[missing]
+
+    def _check_store(self, levels: set[int]) -> None:
+        if self._store is not None and (due := self._unchecked & levels):
+            recheck(self._store, self.problem, due, self._run_checks)
+            self._unchecked -= due
+
+    def _run_checks(self, tasks: Iterator[Task]) -> list[tuple[Task, Batch]]:
+        done = list(self._run(tasks))
+        for task, _ in done:
+            self._accounts[self._phase].checks[task.level] += len(task.x)
+        return done
+
+    def _check_length(self, batch: Batch, level: int) -> None:
         if batch.outputs.size:
             self.length = self.length or batch.outputs.shape[1]
             check_length(batch.outputs.shape[1], self.length, level)
-        failures = np.flatnonzero(failed(batch.outputs))
-        accounts = self._accounts[self._phase]
-        accounts.solves[level] += len(x)
-        accounts.failures[level] += len(failures)
-        self.work += len(x) * self.problem.costs[level]
-        self._watcher(self._phase, self.work)
-        if len(failures) == 0:
+
+    def _record(self, request: _Request, rows: Indices, batch: Batch) -> None:
+        level, accounts = request.level, self._accounts[self._phase]
+        accounts.solves[level] += len(rows)
+        accounts.retries += batch.retries
+        self._work_shown += len(rows) * self.costs[level]
+        self._watcher(self._phase, self._work_shown)
+        if batch.outputs.size:
+            request.pieces.append((rows, batch.outputs))
+        if not batch.causes:
+            self._cutter.timed(level, batch.seconds / len(rows))
             return
-        error = batch.errors.get(failures[0])
-        cause = "it returned NaN or infinity" if error is None else repr(error)
-        self.last_failure = (
-            f"forward failed at level {level}, x = {x[failures[0]].tolist()}: {cause}"
-        )
-        if level == self.problem.finest and self.problem.on_failure == "raise":
+        accounts.failures[level] += len(batch.causes)
+        request.causes |= {int(rows[row]): cause for row, cause in batch.causes.items()}
+        if self._is_fatal(level):
+            self._note_failure(request, min(request.causes))
             raise RunError(
                 f'{self.last_failure}. To give such points zero likelihood, set on_failure="reject"'
-            ) from error
+            ) from batch.error
+
+    def _is_fatal(self, level: int) -> bool:
+        return level >= self.problem.finest and self.problem.on_failure == "raise"
+
+    def _note_failure(self, request: _Request, row: int) -> None:
+        where = located(request.x[row : row + 1], request.level)
+        self.last_failure = f"forward failed {where}: {request.causes[row]}"
 
     def _enter(self, phase: str) -> None:
         now = time.perf_counter()
@@ -116,4 +199,4 @@ class Solver:
 
 def failed(outputs: Array) -> np.ndarray:
     """Which rows of `Solver.solve`'s outputs are failures."""
-    return np.isnan(outputs[:, :1]).all(axis=1)
+    return np.asarray(np.isnan(outputs[:, :1]).all(axis=1))

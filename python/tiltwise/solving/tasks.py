@@ -1,0 +1,82 @@
+"""How a request for solves is cut into tasks.
+
+A vectorized solver's last bits depend on its batch, so its batches are set by the problem and the
+request alone. Any other solver sees one point at a time, so its points may be grouped by the clock.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from statistics import median_low
+from typing import NamedTuple
+
+import numpy as np
+
+from tiltwise.checks import Array, whole_number
+from tiltwise.numerics.weights import Indices
+from tiltwise.problem import Problem
+
+_WIDTH = 32  # batches to a request, where the limits below allow
+_COARSE_BATCH = 64, 256  # least and most; both shrink as the root of a level's cost
+_FINE_BATCH = 8
+_TASK_SECONDS = 0.01
+_TIMINGS = 31
+
+
+class Task(NamedTuple):
+    """The points `x`, which are `rows` of the request numbered `request`."""
+
+    request: int
+    rows: Indices
+    x: Array
+    level: int
+
+
+class Cutter:
+    """Cuts requests, and times the levels. With `parallel`, tasks are many rather than large."""
+
+    def __init__(self, problem: Problem, costs: Array, parallel: bool) -> None:
+        self._vectorized, self._costs, self._parallel = problem.vectorized, costs, parallel
+        self._batch_size = (
+            getattr(problem.forward, "batch_size", None) if self._vectorized else None
+        )
+        if self._batch_size is not None:
+            self._batch_size = whole_number("forward.batch_size", self._batch_size)
+        self._timings: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=_TIMINGS))
+
+    def batch_size(self, count: int, level: int) -> int:
+        """How many of a request's `count` points one call of the solver gets."""
+        if not self._vectorized:
+            return 1
+        if self._batch_size is not None:
+            return self._batch_size
+        shrink = (self._costs[0] / self._costs[level]) ** 0.5
+        least, most = (max(_FINE_BATCH, int(size * shrink)) for size in _COARSE_BATCH)
+        return min(least * max(count // (_WIDTH * least), 1), most)
+
+    def tasks(self, request: int, x: Array, level: int, rows: Indices) -> Iterator[Task]:
+        """Tasks for those `rows` of x, which must be whole batches."""
+        start = 0
+        while start < len(rows):
+            size = self.batch_size(len(x), level) if self._vectorized else self._group(rows, level)
+            chosen = rows[start : start + size]
+            yield Task(request, chosen, x[chosen], level)
+            start += size
+
+    def timed(self, level: int, seconds_per_solve: float) -> None:
+        self._timings[level].append(seconds_per_solve)
+
+    def solve_seconds(self) -> Array:
+        """The typical time of one solve by level. One timing is not enough: it may be a warm-up."""
+        seconds = np.full(len(self._costs), np.nan)
+        for level, timings in self._timings.items():
+            if len(timings) > 1:
+                seconds[level] = median_low(timings)
+        return seconds
+
+    def _group(self, rows: Indices, level: int) -> int:
+        """Enough points to hide the cost of a task, and few enough that a crash loses little."""
+        timings = self._timings[level]
+        if len(timings) < 2:
+            return 1
+        most = len(rows) // (2 * _WIDTH) if self._parallel else _WIDTH
+        return max(1, min(int(_TASK_SECONDS / (max(timings) + 1e-9)), most))
