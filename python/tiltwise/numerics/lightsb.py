@@ -15,12 +15,16 @@ features (x², x, 1), and a step of the fit is four thin matrix products.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tiltwise.checks import Array
+
+Features = NDArray[np.floating]
 
 COMPONENTS = 4
 
 _BATCH = 1024
+_LEAST_LOG_SHARE = -40.0  # as good as zero, and clear of exp's slow path for underflow
 _LONGEST_GRADIENT = 10.0
 _MOMENTUM, _SQUARE_MOMENTUM, _ADAM_FLOOR = 0.9, 0.999, 1e-8
 
@@ -40,56 +44,52 @@ class Bridge:
     def children(self, parents: Array, rng: np.random.Generator) -> Array:
         log_scales, centres, _ = _columns(self.parameters)
         scales = np.exp(log_scales)
-        log_shares = features(parents) @ self._coefficients(scales)[0].T
-        k = np.argmax(log_shares + rng.gumbel(size=log_shares.shape), axis=1)
+        log_shares = self._coefficients(scales)[0] @ features(parents)
+        k = np.argmax(log_shares + rng.gumbel(size=log_shares.shape), axis=0)
         noise = np.sqrt(self.epsilon * scales)[k] * rng.standard_normal(parents.shape)
         return centres[k] + scales[k] * parents + noise
 
-    def loss_and_gradient(self, source: Array, target: Array) -> tuple[float, Array]:
-        """mean log c − mean log v, from the `features` of two batches of one size."""
+    def gradient(self, source: Features, target: Features) -> Array:
+        """Of mean log c − mean log v, from the `features` of two batches of one size."""
         log_scales, centres, _ = _columns(self.parameters)
-        scales = np.exp(log_scales)
-        of_c, of_v = self._coefficients(scales)
-        log_terms = np.empty((2, len(scales), len(source)))
-        np.dot(of_c, source.T, out=log_terms[0])
-        np.dot(of_v, target.T, out=log_terms[1])
-        peaks = log_terms.max(axis=1, keepdims=True)
-        log_terms -= peaks
-        shares = np.exp(log_terms, out=log_terms)
-        totals = shares.sum(axis=1, keepdims=True)
-        shares /= totals
-        log_c, log_v = (peaks + np.log(totals)).sum(axis=(1, 2))
+        scales, count = np.exp(log_scales), source.shape[1]
+        of_c, of_v = self._coefficients(scales).astype(source.dtype)
+        shares = np.empty((2, len(scales), count), source.dtype)
+        np.matmul(of_c, source, out=shares[0])
+        np.matmul(of_v, target, out=shares[1])
+        shares -= shares.max(axis=1, keepdims=True)
+        np.exp(np.maximum(shares, _LEAST_LOG_SHARE, out=shares), out=shares)
+        shares /= shares.sum(axis=1, keepdims=True)
 
         # Each component's moments of the source, less what the target's moments would imply.
-        gradient = np.dot(shares[0], source)
-        squares, sums, mass = _columns(np.dot(shares[1], target))
+        gradient, moments = np.array([shares[0] @ source.T, shares[1] @ target.T], np.float64)
         by_log_scale, by_centre, by_height = _columns(gradient)
+        squares, sums, mass = _columns(moments)
         pull = sums - mass * centres
         by_log_scale *= scales
         by_log_scale -= (squares - centres * (sums + pull)) / scales - self.epsilon * mass
         by_log_scale /= 2
         by_centre -= pull / scales
         by_height -= mass
-        gradient /= self.epsilon * len(source)
-        return float(log_c - log_v) / len(source), gradient
+        return gradient / (self.epsilon * count)
 
     def _coefficients(self, scales: Array) -> Array:
-        """Those of the features in the log summands of c, and of v: shape (2, K, 2d + 1)."""
-        log_scales, centres, heights = _columns(self.parameters)
-        dimension, epsilon = scales.shape[1], self.epsilon
-        both = np.empty((2, *self.parameters.shape))
-        both[0], slopes = self.parameters, centres / scales
+        """Those of the features in the log summands of c, and of v: shape (2, K, 2d + 1).
+
+        They are relative to the first component's, which cancels a common part of size 1 / ε.
+        """
+        log_scales, centres, _ = _columns(self.parameters)
+        dimension, slopes = scales.shape[1], centres / scales
+        both = np.array([self.parameters, self.parameters])
         both[0, :, :dimension], both[1, :, :dimension] = scales / 2, -0.5 / scales
         both[1, :, dimension:-1] = slopes
-        log_norms = (slopes * centres + epsilon * log_scales).sum(axis=1)
-        log_norms += epsilon * dimension * np.log(2 * np.pi * epsilon)
-        both[1, :, -1] = heights[:, 0] - log_norms / 2
-        both /= epsilon
-        return both
+        both[1, :, -1] -= (slopes * centres + self.epsilon * log_scales).sum(axis=1) / 2
+        return (both - both[:, :1]) / self.epsilon
 
 
-def features(points: Array) -> Array:
-    return np.hstack([np.square(points), points, np.ones((len(points), 1))])
+def features(points: Features) -> Features:
+    """(x², x, 1) for each row x, in *columns* and in the precision of the points."""
+    return np.vstack([np.square(points.T), points.T, np.ones(len(points), points.dtype)])
 
 
 def fit_bridge(
@@ -114,7 +114,7 @@ def fit_bridge(
     batches = zip(_batches(source, iterations, rng), _batches(target, iterations, rng), strict=True)
     mean, square = np.zeros((2, *parameters.shape))
     for done, pair in enumerate(batches):
-        gradient = bridge.loss_and_gradient(*pair)[1]
+        gradient = bridge.gradient(*pair)
         gradient *= _LONGEST_GRADIENT / max(np.vdot(gradient, gradient) ** 0.5, _LONGEST_GRADIENT)
         mean += (1 - _MOMENTUM) * (gradient - mean)
         square += (1 - _SQUARE_MOMENTUM) * (gradient * gradient - square)
@@ -124,13 +124,15 @@ def fit_bridge(
     return bridge
 
 
-def _batches(points: Array, count: int, rng: np.random.Generator) -> list[Array]:
-    """Random batches of features. They are windows on one shuffled ring, so none is copied."""
-    if len(points) <= _BATCH:
-        return [features(points)] * count
+def _batches(points: Array, count: int, rng: np.random.Generator) -> list[Features]:
+    """Random batches of features. They are windows on one shuffled ring, so none is copied.
+
+    Single precision halves the time of a step, and moves the fit by about 1e-7.
+    """
     order = rng.permutation(len(points))
-    ring = features(points[np.concatenate([order, order[:_BATCH]])])
-    return [ring[start : start + _BATCH] for start in rng.integers(len(points), size=count)]
+    ring = features(points.astype(np.float32)[np.concatenate([order, order[:_BATCH]])])
+    ring, size = np.ascontiguousarray(ring), min(len(points), _BATCH)
+    return [ring[:, start : start + size] for start in rng.integers(len(points), size=count)]
 
 
 def _columns(rows: Array) -> tuple[Array, Array, Array]:

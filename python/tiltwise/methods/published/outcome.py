@@ -26,8 +26,8 @@ def assemble(name: str, stages: list[Stage], levels: Levels, goal: Goal, seed: i
     copies = np.unique(last.cloud.z[:, 0], return_inverse=True)[1]
     effective_size = float(1 / np.square(np.bincount(copies, weights)).sum())
     reasons = [
-        f"{name} has fixed sizes and can't check its own bias. Its error covers sampling noise "
-        "only, not the bias from finite sizes, sweeps or fits",
+        f"{name} has fixed sizes and can't check its own bias. Its error covers the terms' "
+        "sampling noise only, not the error of any fits or the bias of finite sizes and sweeps",
         *_about_levels(stages, levels),
         *_about_failures(levels),
         *_about_tolerance(goal, mean, sd, error),

@@ -8,7 +8,7 @@ from tiltwise.errors import RunError
 from tiltwise.methods.published.levels import Levels
 from tiltwise.methods.published.stage import Average, Population, Stage, log_factor
 from tiltwise.numerics.pcn import Chains, Whitening
-from tiltwise.numerics.weights import ess, next_step, resample
+from tiltwise.numerics.weights import ess, next_beta, resample
 
 SWEEPS = 5
 
@@ -28,9 +28,10 @@ def first_stage(levels: Levels, size: int, rng: np.random.Generator) -> Stage:
     families, beta, step = np.arange(size), 0.0, 0.6
     log_factors, rates = [], []
     for _ in range(_MOST_STEPS):
-        rise = next_step(cloud.log_likelihood, 1 - beta)
-        beta = 1.0 if rise == 1 - beta else beta + rise
-        log_weights = rise * cloud.log_likelihood
+        before, beta = beta, next_beta(cloud.log_likelihood, beta, 1.0)
+        if beta == before:
+            break
+        log_weights = (beta - before) * cloud.log_likelihood
         log_factors.append(log_factor(log_weights, families))
         rows = resample(log_weights, size, rng)
         cloud, families = cloud[rows], families[rows]
@@ -43,6 +44,6 @@ def first_stage(levels: Levels, size: int, rng: np.random.Generator) -> Stage:
             term = Average(population.values, families)
             return Stage(population, term, log_factors, ess(log_weights), float(np.mean(rates)))
     raise RunError(
-        f"tempering reached only the power {beta:.2g} of the level-0 likelihood in {_MOST_STEPS} "
-        "steps: check the noise level, or raise sizes[0]"
+        f"tempering stalled at the power {beta:.2g} of the level-0 likelihood: "
+        "check the noise level, or raise sizes[0]"
     )
