@@ -97,14 +97,21 @@ def speed() -> Table:
 
 
 def small_calls() -> Table:
-    table = Table("B", "size", "ms a call", "surplus calls", title="Small calls")
-    for bound in BOUNDS[1:]:
-        for size in 1, 100, 10_000:
+    table = Table("B", "size", "ms a call", "× NumPy", "surplus calls", title="Smaller calls")
+    for bound in BOUNDS:
+        for size in 1, 100, 10_000, 100_000:
             run = partial(tw.poisson_rejection, propose, partial(estimate, bound), bound, size)
-            full = [run(rng=seed, short_circuit=False) for seed in range(10 + 2000 // size)]
+            full = [run(rng=seed, short_circuit=False) for seed in range(5 + 2000 // size)]
             surplus = sum(d.calls for d in full) / sum(d.charge.sum() for d in full) - 1
-            seconds = best_seconds(*(partial(run, rng=seed) for seed in range(50))).mean()
-            table.add_row(str(bound), f"{size:,}", f"{1e3 * seconds:.2f}", f"{surplus:.1%}")
+            batches = [batch for batch in (2**4, 2**8, 2**12, 2**14) if batch > size / 100]
+            seconds = best_seconds(
+                *(partial(run, rng=seed) for seed in range(8)),
+                *(partial(numpy_sampler, bound, size, batch) for batch in batches),
+            )
+            ours, ratio = seconds[:8].mean(), seconds[8:].min() / seconds[:8].mean()
+            table.add_row(
+                str(bound), f"{size:,}", f"{1e3 * ours:.2g}", f"{ratio:.1f}", f"{surplus:.1%}"
+            )
     return table
 
 
@@ -134,8 +141,9 @@ def extremes() -> Table:
         "B = 1, 100 draws of 10⁵ numbers": partial(constant, 0.0, 1.0, 100, 10**5),
         "B = 200, W = 199, 10⁴ draws": partial(constant, 199.0, 200.0, 10**4),
         "B = 10⁴, W = B − 1, 100 draws": partial(constant, 9999.0, 1e4, 100),
+        "B = 10⁴, in full batches": partial(constant, 9999.0, 1e4, 100, short=False),
         "B = 200, W = 0: gives up": partial(constant, 0.0, 200.0, 1000),
-        "the same in full batches": partial(constant, 0.0, 200.0, 1000, short=False),
+        "B = 200, W = 0, in full batches": partial(constant, 0.0, 200.0, 1000, short=False),
     }
     table = Table("run", "seconds", "MB beyond the output", title="Extremes")
     for name, job in jobs.items():

@@ -212,13 +212,13 @@ def test_the_default_limit_is_for_each_draw_and_max_attempts_lifts_it(monkeypatc
         (lambda: run_given(np.broadcast_to(0.0, 3 * 10**6), 1), 8),
         (lambda: run(wide(10**5), constant(-2), 2, 10), 30),
         (lambda: run(wide(10**4), constant(50), 50, 50, short_circuit=False), 15),
-        (lambda: run(uniform, constant(2000), 2000, 5000, short_circuit=False), 60),
+        (lambda: run(uniform, constant(2000), 2000, 10**4, short_circuit=False), 150),
         (  # the first states give no warning of the large counts to come
             lambda: run(
                 lambda s, rng: s, lambda s, x, rng: 0 * x, (lambda s, x: -s, 0), None,
-                given=np.repeat([0.0, 4000.0], 5000), short_circuit=False,
+                given=np.repeat([0.0, 4000.0], 10**4), short_circuit=False,
             ),
-            60,
+            150,
         ),
     ],
 )  # fmt: skip

@@ -19,7 +19,7 @@ from tiltwise.errors import InputError
 
 Indices = NDArray[np.int64]
 
-MAX_ESTIMATES = 2**21  # held at once: 16 MB
+MAX_ESTIMATES = 2**23  # held at once: 64 MB
 
 
 @cache

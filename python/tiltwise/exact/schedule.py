@@ -14,12 +14,14 @@ from tiltwise.exact.tally import Credits, Tally
 from tiltwise.exact.target import Target
 
 CAUTION = 8  # a draw that has failed k times gets k / CAUTION attempts at once
+SHORT_RUN_ROWS = 12_000  # only a long run repays the page faults of wider batches
 
 
 def capacity(target: Target, tally: Tally) -> int:
     """The widest batch whose proposals and estimates should fit in memory."""
     mean_count = 1 + tally.total_charge // max(1, tally.total_attempts)
-    return max(1, min(target.rows_per_call, MAX_ESTIMATES // (2 * mean_count)))
+    repaid = max(SHORT_RUN_ROWS, tally.total_attempts // 16)
+    return max(1, min(target.rows_per_call, repaid, MAX_ESTIMATES // (2 * mean_count)))
 
 
 class SharedStream:
