@@ -104,14 +104,15 @@ def test_runs_that_stay_within_a_limit_are_unbiased(monkeypatch, max_attempts):
 
 
 def test_a_proposal_with_its_own_generator_and_the_same_seed_is_independent_of_n_and_u():
-    own, model = (
-        np.random.default_rng(0),
-        Finite([1, 1], [-1.0] * 2, 1.0, [[0, 0], [-1, -1]], [0, 0]),
-    )
-    draws = tw.poisson_rejection(
-        lambda n, rng: model.propose(n, own), model.estimate, 1, SIZE, rng=0
-    )
-    check_all(model, draws)
+    model = Finite([1, 1], [-1.0, -1.1], 0.0, [[-1, -1], [-1, -1]], [0, 0])
+
+    def draw(seed):
+        own = np.random.default_rng(seed)
+        return tw.poisson_rejection(
+            lambda n, rng: model.propose(n, own), model.estimate, model.bound, rng=seed
+        )
+
+    check_all(model, pooled([draw(seed) for seed in range(1000)]))
 
 
 @pytest.mark.parametrize("rate", [1e-4, 0.3, 6.0, 64.0, 65.0])

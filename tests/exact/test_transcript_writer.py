@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rejection_models import CORRELATED, continuous_models, examples, finite_models
+from rejection_models import CORRELATED, Finite, continuous_models, examples, finite_models
 from transcript_rules import parse, replay
 
 import tiltwise as tw
@@ -58,7 +58,8 @@ def test_a_transcript_replays_to_the_same_draws_as_a_run_without_one(
 @pytest.mark.parametrize("with_states", [False, True])
 def test_batches_split_for_memory_keep_their_order_and_their_surplus(monkeypatch, with_states):
     monkeypatch.setattr(attempts, "MAX_ESTIMATES", 5)
-    ends = [check_run(CORRELATED, 300, with_states, rng=seed) for seed in range(4)]
+    hard = Finite([1], [-2.0], 2.0, [[-2.0, 2.0]], [0.1])  # draws last long enough to gamble
+    ends = [check_run(hard, 30, with_states, rng=seed) for seed in range(10)]
     assert sum(end["surplus"] for end in ends) > 0
 
 

@@ -91,14 +91,13 @@ class Writer:
         if self._target.states is None:
             self._write_lines(lines)
         else:
-            due = "FROM lines WHERE draw <= ?"
-            execute = self._waiting.execute
             self._waiting.executemany("INSERT INTO lines VALUES (?, ?)", lines)
-            self._write_lines(execute(f"SELECT * {due} ORDER BY draw, rowid", [first_unfinished]))
-            execute(f"DELETE {due}", [first_unfinished])
+            # The last stream here may have more surplus in the next part of the batch.
+            self._release(last_draw=min(first_unfinished, int(attempts.streams[-1])))
         self._surplus += int((credits.draws < 0).sum())
 
     def end(self) -> None:
+        self._release(last_draw=self._tally.size)
         self._write_object(
             end=True,
             draws=self._tally.size,
@@ -139,6 +138,11 @@ class Writer:
         columns = draws.tolist(), tally.attempts[draws].tolist(), tally.charge[draws].tolist()
         for x, draw, attempts, charge in zip(labels(tally.values[draws]), *columns, strict=True):
             yield f'{{"output":{draw},"x":"{x}","attempts":{attempts},"charge":{charge}}}\n'
+
+    def _release(self, last_draw: int) -> None:
+        due, execute = "FROM lines WHERE draw <= ?", self._waiting.execute
+        self._write_lines(execute(f"SELECT * {due} ORDER BY draw, rowid", [last_draw]))
+        execute(f"DELETE {due}", [last_draw])
 
     def _write_lines(self, lines: Iterator[tuple[int, str]]) -> None:
         for _, text in lines:
