@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from tiltwise.errors import InputError, RunError
@@ -40,27 +40,42 @@ class ClusterWatch:
         self._client: Any = vars(executor)["_client"] if on_dask else None
         # Dask would otherwise answer a repeated order from its memory.
         self.submit_options = {"pure": False} if on_dask else {}
-        self._empty_since: float | None = None
-        self._staffed = on_dask and self._has_workers()
+        self._idle_since: float | None = None
+        self._staffed = on_dask and bool(self._tasks_by_worker())
         if on_dask and not self._staffed:
             _log.warning("tiltwise: waiting for the Dask cluster's first worker")
 
-    def check(self) -> None:
-        """Call while no task is finishing. The first workers may queue for as long as they like."""
-        if self._client is None:
-            return
-        if self._has_workers():
-            self._staffed, self._empty_since = True, None
-        elif self._staffed:
-            self._empty_since = self._empty_since or time.monotonic()
-            if time.monotonic() - self._empty_since > PATIENCE:
-                raise RunError(f"the Dask cluster has had no workers for {PATIENCE:g} s")
+    def progressed(self) -> None:
+        self._staffed, self._idle_since = True, None
 
-    def _has_workers(self) -> bool:
-        try:
-            return bool(self._client.nthreads())
-        except Exception as error:
-            raise RunError(f"the connection to the Dask scheduler is lost: {error!r}") from None
+    def stalled(self) -> bool:
+        """Call while no task is finishing. The first workers may queue for as long as they like.
+
+        True means that the workers have long been idle: a dropped connection took the answers.
+        """
+        if self._client is None:
+            return False
+        tasks = self._tasks_by_worker()
+        self._staffed |= bool(tasks)
+        if any(tasks.values()) or not self._staffed:
+            self._idle_since = None
+            return False
+        self._idle_since = self._idle_since or time.monotonic()
+        if time.monotonic() - self._idle_since < PATIENCE:
+            return False
+        if not tasks:
+            raise RunError(f"the Dask cluster has had no workers for {PATIENCE:g} s")
+        self._idle_since = None
+        return True
+
+    def _tasks_by_worker(self) -> dict[str, Any]:
+        """Empty while the client is reconnecting, which it gives up by closing."""
+        if self._client.status in ("closing", "closed"):
+            raise RunError("the connection to the Dask scheduler is lost")
+        with suppress(Exception):
+            if self._client.status == "running":
+                return self._client.processing()
+        return {}
 
 
 def workers_lost(error: Exception) -> int:

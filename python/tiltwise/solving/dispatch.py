@@ -81,6 +81,7 @@ class Dispatcher:
         except (InputError, RunError):
             raise
         except Exception as error:
+            self._watch.stalled()  # it may know why
             refusal = self._parcel.refusal
             raise refusal or RunError(f"the executor takes no more work: {error}") from error
         else:
@@ -92,7 +93,9 @@ class Dispatcher:
             try:
                 return self._landed.get(timeout=_WATCH_SECONDS)
             except Empty:
-                self._watch.check()
+                if self._watch.stalled():
+                    for future in self._flying:
+                        future.cancel()  # which lands it, to be tried again
 
     def _outcome(self, future: Future[Any], attempt: _Attempt) -> Batch | None:
         """None means that the task is waiting for another attempt."""
@@ -100,6 +103,7 @@ class Dispatcher:
         if error is None:
             if (batch := future.result()) is not None:
                 self._breaks = 0
+                self._watch.progressed()
                 return replace(batch, retries=batch.retries + attempt.retries)
             self._waiting.append(attempt._replace(enclose=True))
         elif isinstance(error, BrokenExecutor):

@@ -137,5 +137,6 @@ def _arrive(packed: bytes, text: str, trace: str) -> Exception:
         error = pickle.loads(packed)
     except Exception:
         error = RuntimeError(text)
-    error.add_note(f"In the worker:\n{trace.rstrip()}")
+    if error.__traceback__ is None:  # where Dask is loaded, tracebacks are pickled too
+        error.add_note(f"In the worker:\n{trace.rstrip()}")
     return error

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tiltwise.checks import Array
+from tiltwise.errors import InputError
 from tiltwise.solving.batch import Batch
 from tiltwise.solving.store import Record, Store, StoreUnavailableError
 
@@ -49,19 +50,30 @@ class SpareStore(Store):
 
     def _open(self) -> None:
         if self.path.exists():
-            self._flush()
+            try:
+                self._begin()
+            except StoreUnavailableError as error:
+                self._give_up(error)
+
+    def _begin(self) -> None:
+        super()._open()
+        self._writing = True
+        _log.warning(
+            "tiltwise: keeping solves in %s; the same command goes on from there", self.path
+        )
 
     def _flush(self) -> None:
         held, self._held = self._held, []
         try:
             if not self._writing:
-                super()._open()
-                self._writing = True
-                _log.warning(
-                    "tiltwise: keeping solves in %s; the same command goes on from there", self.path
-                )
+                if self.path.exists():  # and unchecked, so it may be another solver's
+                    raise StoreUnavailableError(f"another run has made the store {self.path}")
+                self._begin()
             for record, whole in held:
                 super().keep(*record, whole)
-        except StoreUnavailableError as error:
-            self._given_up = True
-            _log.warning("tiltwise: %s. Going on without keeping solves", error)
+        except (StoreUnavailableError, InputError) as error:
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        self._given_up = True
+        _log.warning("tiltwise: %s. Going on without keeping solves", error)

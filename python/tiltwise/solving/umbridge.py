@@ -19,7 +19,7 @@ _BUSY_STATUSES = 408, 429, 502, 503, 504  # from a proxy or a load balancer, not
 # Probes while a solve is silent, so that a machine that has vanished is noticed in two minutes.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
 # The Python server writes numbers as Python does, which is not always JSON.
-_PYTHON_SPELLING = re.compile(rb"\b(?:nan|inf|None)\b")
+_PYTHON_SPELLING = re.compile(rb"-?\b(?:nan|inf|None)\b")
 
 
 class ServerSolveError(Exception):
