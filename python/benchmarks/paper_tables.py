@@ -89,17 +89,20 @@ class Findings:
                 ]
 
     def _findings(self) -> Iterator[list[str]]:
+        def first_sizes(name: str) -> str:
+            return ", ".join(str(runs["setting"][0]) for runs in self.curve(name, "MLSMC"))
+
         def first_ess(name: str) -> str:
-            low, median, high = np.percentile(self.main(name, "MLSMC")["ess"][:, 1], [10, 50, 90])
-            return f"{median:.1%} ({low:.1%} to {high:.1%})"
+            curve = self.curve(name, "MLSMC")
+            return ", ".join(f"{np.median(runs['ess'][:, 1]):.1%}" for runs in curve)
 
         def stall(name: str) -> str:
             curve = self.curve(name, "LightSB")
             return ", ".join(_scientific(runs.errors.mean()) for runs in curve)
 
         def spread_cut(name: str) -> str:
-            plain, moved = self.main(name, "MLSMC"), self.main(name, "TransportMH")
-            return f"{plain.spreads[1] / moved.spreads[1]:.1f}"
+            pairs = zip(self.curve(name, "MLSMC"), self.curve(name, "TransportMH"), strict=True)
+            return ", ".join(f"{plain.spreads[1] / moved.spreads[1]:.1f}" for plain, moved in pairs)
 
         def sweep_factor(name: str) -> str:
             swept, still = self.main(name, "TransportMH"), self.main(name, "fine_sweeps=0")
@@ -107,10 +110,11 @@ class Findings:
             return ", ".join(f"{ratio:.1f}" for ratio in ratios[2:])
 
         rows: dict[str, Callable[[str], str]] = {
-            "First ESS: median (10% to 90%)": first_ess,
-            "LightSB's relative bias, as sizes grow": stall,
+            "N_0": first_sizes,
+            "Median ESS from level 0 to 1": first_ess,
+            "LightSB's relative bias": stall,
             "Spread of the level-1 term, MLSMC / TransportMH": spread_cut,
-            "Paired variance, with sweeps / without, from level 2 up": sweep_factor,
+            "Paired variance with 3 sweeps / with none, at levels 2 and up": sweep_factor,
         }
         return ([label, *map(cell, STUDIES)] for label, cell in rows.items())
 

@@ -92,6 +92,13 @@ def test_a_seed_repeats_a_run_and_gives_every_method_one_level_0_sample():
     assert (first.terms[0].mean == run(tw.MLSMC(SMALL), 1).terms[0].mean).all()
 
 
+def test_more_parameters_than_points_gives_finite_numbers_and_says_so():
+    wide = {"prior": [stats.norm()] * 60, "forward": lambda x, level: forward(x[:, :2], level)}
+    result = run(METHODS["TransportMH"]([50, 20]), **wide)
+    assert np.isfinite([result.mean, result.error, result.sd]).all()
+    assert "only 50 points in 60 dimension(s)" in result.reason
+
+
 def test_acceptance_is_reported_where_there_are_sweeps():
     rates = [term.acceptance for term in run(tw.MLSMC(SMALL)).terms]
     assert all(0 < rate <= 1 for rate in rates[:-1]) and np.isnan(rates[-1])

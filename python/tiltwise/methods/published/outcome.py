@@ -68,6 +68,9 @@ def _about_levels(stages: list[Stage], levels: Levels) -> Iterator[str]:
             f"The answer is for level {reached}, and its distance from the finest level, "
             f"{solver.problem.finest}, is not covered"
         )
+    size, dimension = stages[0].population.cloud.z.shape
+    if size < _FEW_POINTS * dimension:
+        yield f"Whitening only {size} points in {dimension} dimension(s) shrinks the cloud"
     for level in range(1, len(stages)):
         worth = stages[level].ess * len(stages[level - 1].population.cloud)
         if worth < _FEW_POINTS:
