@@ -15,6 +15,7 @@ from rich.console import Console
 from tiltwise import report
 from tiltwise.errors import AccuracyWarning, InputError, RunError
 from tiltwise.estimation import estimate
+from tiltwise.exact.audit import audit
 from tiltwise.files import checked_path
 from tiltwise.model_file import ModelFile
 from tiltwise.outputs import Outputs, stdout_to_stderr
@@ -65,6 +66,10 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("model", type=Path, help="a Python file that defines `problem`")
     _add_run_options(run)
     run.set_defaults(command=_run)
+
+    replay = commands.add_parser("audit", help="replay a transcript of exact draws in Lean")
+    replay.add_argument("transcript", type=Path, help="a file written with `transcript=`")
+    replay.set_defaults(command=_audit)
     return parser
 
 
@@ -129,6 +134,12 @@ def _run(arguments: argparse.Namespace) -> int:
     else:
         Console().print(report.summary(result))
     return _exit_code(result, faults)
+
+
+def _audit(arguments: argparse.Namespace) -> int:
+    verdict = audit(arguments.transcript)
+    print(f"{'passed' if verdict.passed else 'FAILED'}: {verdict.message}")
+    return int(not verdict.passed)
 
 
 def _estimate(problem: Problem, arguments: argparse.Namespace, store: StorePath | None) -> Result:

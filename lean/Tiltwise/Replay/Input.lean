@@ -1,0 +1,67 @@
+import Tiltwise.Replay.Line
+
+/-!
+# Reading a transcript one line at a time
+
+Memory is bounded by the longest line allowed, whatever the input holds.
+-/
+
+namespace Tiltwise.Replay
+
+structure Input where
+  stream : IO.FS.Stream
+  buffer : ByteArray := .empty
+  /-- Where the unread part of the buffer starts. -/
+  position : Nat := 0
+  /-- The number of the line being checked. -/
+  lineNumber : Nat := 0
+
+/-- Reads a transcript, and may refuse it with a message. -/
+abbrev ReadM := StateRefT Input (ExceptT String IO)
+
+def refuse {α : Type} (reason : String) : ReadM α := do
+  throw s!"line {(← get).lineNumber}: {reason}"
+
+/-- Add more input to the buffer, and say whether there was any. -/
+def refill : ReadM Bool := do
+  let chunk ← (← get).stream.read (2 ^ 20)
+  modify fun input => { input with
+    buffer := input.buffer.extract input.position input.buffer.size ++ chunk, position := 0 }
+  return !chunk.isEmpty
+
+/-- The next line without its line feed, and whether it had one. -/
+def readLine : ReadM (ByteArray × Bool) := do
+  modify fun input => { input with lineNumber := input.lineNumber + 1 }
+  let mut length := 0
+  repeat
+    let { buffer, position, .. } ← get
+    let stop := Parser.spanEnd (· != 10) buffer (position + length)
+    length := stop - position
+    if length > maxLineBytes then refuse s!"the line is longer than {maxLineBytes} bytes"
+    if stop < buffer.size then
+      modify fun input => { input with position := stop + 1 }
+      return (buffer.extract position stop, true)
+  until !(← refill)
+  return ((← get).buffer, false)
+
+def parseLine {α : Type} (parser : Parser α) : ReadM α := do
+  let (line, complete) ← readLine
+  if complete then
+    match parser.run line with
+    | .ok value => return value
+    | .error reason => refuse reason
+  else if (← get).lineNumber > 1 then
+    refuse (if line.isEmpty then "the file is cut short: it has no closing line"
+      else "the file is cut short: the line does not end in a line feed")
+  else if line.isEmpty then refuse "the file is empty"
+  else
+    -- A file with no line feed at all is more likely to be something else than to be cut short.
+    match parser.run line with
+    | .ok _ => refuse "the file is cut short: the line does not end in a line feed"
+    | .error reason => refuse reason
+
+def expectEndOfFile : ReadM Unit := do
+  let (line, complete) ← readLine
+  if complete || !line.isEmpty then refuse "nothing may follow the closing line"
+
+end Tiltwise.Replay
