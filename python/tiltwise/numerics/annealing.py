@@ -3,7 +3,7 @@
 Each walker starts from the reference q, is annealed to the target γ = prior · likelihood, and then
 keeps walking to give several states of one weight. Weighted sums over a walker's states are
 unbiased for integrals against γ however badly the moves mix, and walkers share no ancestors, so
-their spread is an honest error bar. Where q is good there is no annealing, only importance sampling.
+their spread is an honest error bar. Where q is good, this is plain importance sampling.
 
 The starting points count too, with a small weight. So the measure sampled is really γ + αZq, with
 Z the target's mass and α small. It has mass wherever the prior has, which matters when γ is only
@@ -24,6 +24,8 @@ _MOST_STEPS = 2048
 _MOST_STATES = 32
 _TRIAL_WALKERS = 96
 _TRIAL_DRAWS = 384
+_ENOUGH_WITHOUT_MOVES = 0.2
+_ENOUGH_WITH_MOVES = 0.55
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,27 @@ class Pool:
     owner: np.ndarray
     log_mass: Array
     log_base: Array
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Log weights of walkers run from q, and of others run backwards from a `cloud` of the target.
+
+    Walkers from q can't show the weight of places that they rarely reach, but the others can.
+    """
+
+    forward: Array
+    cloud: Cloud
+    backward: Array
+
+    @property
+    def backward_ess(self) -> float:
+        """The mean backward weight is the forward weights' second moment over their first."""
+        return float(np.exp(min(log_mean(self.forward) - log_mean(self.backward), 0)))
+
+    def unreached(self, walkers: float) -> Array:
+        """For each point of the cloud, the chance that so many walkers all miss its region."""
+        return np.exp(-walkers * np.exp(np.minimum(log_mean(self.forward) - self.backward, 0)))
 
 
 @dataclass(frozen=True)
@@ -79,39 +102,44 @@ class Annealer:
 
     def _start(self, count: int, rng: np.random.Generator) -> Walkers:
         z = self.reference.sample(count, rng).T @ self.reference.basis.T
-        return Walkers(self.model(z), self.model, self.reference, self.beta)
+        return self._resume(self.model(z))
 
-    def _anneal(self, walkers: Walkers, rng: np.random.Generator) -> Array:
+    def _anneal(self, walkers: Walkers, rng: np.random.Generator, reverse: bool = False) -> Array:
         """Returns the walkers' log weights. Early steps are short: the excess varies most there."""
         powers = np.linspace(0, 1, self.steps + 1) ** 2
         log_weights = np.zeros(len(walkers.excess))
-        for step, power in zip(np.diff(powers), powers[1:], strict=True):
-            log_weights += step * walkers.excess
-            walkers.sweep(self.sizes, rng, power)
+        for index in reversed(range(self.steps)) if reverse else range(self.steps):
+            if reverse:
+                walkers.sweep(self.sizes, rng, powers[index + 1])
+            log_weights += (powers[index + 1] - powers[index]) * walkers.excess
+            if not reverse:
+                walkers.sweep(self.sizes, rng, powers[index + 1])
         return log_weights
 
-    def tuned(self, cloud: Cloud, rng: np.random.Generator) -> "Annealer":
-        """A copy with just enough annealing, by trials. `cloud` is a sample of the target."""
-        settled = Walkers(cloud, self.model, self.reference, self.beta)
-        fresh = self._start(_TRIAL_DRAWS, rng).excess
-        log_evidence = log_mean(fresh)
-        # Draws from q can't show the weight of places that q rarely visits, but the cloud can.
-        if min(ess(fresh), np.exp(log_evidence - log_mean(settled.excess))) > 0.15:
-            return replace(self, log_evidence=log_evidence)
-        trial = Walkers(cloud[:_TRIAL_WALKERS], self.model, self.reference, self.beta)
-        rate = np.mean([trial.sweep(self.sizes, rng, tune=True) for _ in range(6)])
-        stride = int(np.clip(0.5 / max(rate, 1e-9), 1, _MOST_STEPS / 8))
-        annealer = replace(self, stride=stride, steps=4 * stride)
-        while True:
-            log_weights = annealer._anneal(annealer._start(_TRIAL_WALKERS, rng), rng)
-            alive = log_weights[log_weights > -np.inf]
-            if alive.size == 0 or ess(alive) > 0.5 or annealer.steps >= _MOST_STEPS:
+    def tuned(self, cloud: Cloud, rng: np.random.Generator) -> tuple["Annealer", "Trial"]:
+        """A copy with just enough annealing. `cloud` samples the target, and q hasn't seen it."""
+        trial = Trial(self._start(_TRIAL_DRAWS, rng).excess, cloud, self._resume(cloud).excess)
+        if min(ess(trial.forward), trial.backward_ess) > _ENOUGH_WITHOUT_MOVES:
+            return replace(self, log_evidence=log_mean(trial.forward)), trial
+        cloud = cloud[:_TRIAL_WALKERS]
+        walkers = self._resume(cloud)
+        rate = np.mean([walkers.sweep(self.sizes, rng, tune=True) for _ in range(6)])
+        stride = int(np.clip(0.5 / max(float(rate), 1e-9), 1, _MOST_STEPS / 8))
+        annealer, most = replace(self, stride=stride, steps=2 * stride), _MOST_STEPS
+        while annealer.steps < most:
+            annealer = replace(annealer, steps=min(2 * annealer.steps, most))
+            forward = annealer._anneal(annealer._start(_TRIAL_WALKERS, rng), rng)
+            enough = _ENOUGH_WITH_MOVES * np.isfinite(forward).mean()
+            if ess(forward) < enough and annealer.steps < most:
+                continue
+            trial = Trial(forward, cloud, annealer._anneal(self._resume(cloud), rng, reverse=True))
+            if trial.backward_ess >= 0.7 * enough:
                 break
-            annealer = replace(annealer, steps=min(2 * annealer.steps, _MOST_STEPS))
-        states = min(2 * annealer.steps // stride, _MOST_STATES)
-        return replace(
-            annealer,
-            log_evidence=max(log_mean(log_weights), log_evidence),
-            states=states,
-            stride=max(stride, annealer.steps // states),
-        )
+            # More steps help walkers into the tails, but hardly into a separate mode.
+            most = min(most, 4 * annealer.steps)
+        states = min(annealer.steps // stride, _MOST_STATES)
+        annealer = replace(annealer, states=states, stride=annealer.steps // states)
+        return replace(annealer, log_evidence=max(log_mean(trial.forward), -1e300)), trial
+
+    def _resume(self, cloud: Cloud) -> Walkers:
+        return Walkers(cloud, self.model, self.reference, self.beta)

@@ -82,10 +82,10 @@ class Walkers:
 
     def sweep(
         self, sizes: StepSizes, rng: np.random.Generator, power: float = 1.0, tune: bool = False
-    ) -> float:
+    ) -> Array:
         """Move each chain once, preserving reference · exp(power · excess).
 
-        Returns how much of its past the average chain forgot: 1 if all drew afresh.
+        Returns how much of its past each chain forgot: 1 if it drew afresh, 0 if it stayed.
         """
         count, reference = len(self._cloud), self._reference
         choices = sizes.pick(count, rng)
@@ -104,4 +104,4 @@ class Walkers:
         self._cloud.log_likelihood[rows] = proposed.log_likelihood[rows]
         if tune:
             sizes.learn(choices, accepted)
-        return float(_REACH[choices[rows]].sum() / count)
+        return _REACH[choices] * accepted

@@ -8,8 +8,10 @@ import numpy as np
 from tiltwise.checks import Array
 from tiltwise.numerics.regression import Ridge, fit_ridge
 
-# For degrees 2, 3, ...: the most directions that terms of that degree may use.
-_WIDEST = (40, 6, 3, 2, 2)
+# For degrees 2, 3, ...: the most directions that terms of that degree may use, when many matter
+# and when few do.
+_WIDEST = (40, 6, 3, 2, 2), (12, 8, 5, 4, 3)
+_MATTERS = 0.02  # squared effect of one prior standard deviation, in units of the noise
 _LINEAR_WEIGHT = 10.0  # penalises linear terms a hundred times less than the others
 
 
@@ -21,6 +23,7 @@ class Monomials:
     axes: Array
     widths: tuple[int, ...]
     radius: float
+    linear_scale: float
 
     def __call__(self, inputs: Array) -> Array:
         centred = (inputs - self.centre).T
@@ -29,7 +32,7 @@ class Monomials:
         lengths = np.sqrt(np.einsum("ij,ij->j", projections, projections))
         projections *= self.radius / np.maximum(lengths, self.radius)
         features = np.empty((len(centred) + _count(self.widths), len(inputs)))
-        np.multiply(centred, _LINEAR_WEIGHT / np.sqrt(len(centred)), out=features[: len(centred)])
+        np.multiply(centred, self.linear_scale, out=features[: len(centred)])
         lower, row = projections, len(centred)
         for degree, width in enumerate(self.widths, start=2):
             first = row
@@ -53,21 +56,39 @@ class Polynomial:
 
 def fit_polynomial(inputs: Array, outputs: Array, weights: Array, sensitivity: Array) -> Polynomial:
     """`sensitivity` is JᵀJ for the outputs' Jacobian J: it ranks the directions of the inputs."""
-    # The diagonal brings in inputs that matter, also along directions where their effects cancel.
-    relevance = sensitivity + np.diag(np.diag(sensitivity))
-    strengths, directions = np.linalg.eigh(relevance)
-    strengths = np.maximum(strengths[::-1] / max(strengths[-1], 1e-300), 1e-8)
-    widths = _widths(inputs.shape[1], len(inputs))
+    strengths, directions = np.linalg.eigh(_relevance(sensitivity))
+    widths = _widths(strengths, len(inputs))
+    strengths = np.maximum(strengths[::-1] / max(strengths[-1], 1e-300), 1e-6)
     axes = (directions[:, ::-1] * strengths**0.25)[:, : widths[0]]
     centre = np.average(inputs, axis=0, weights=weights)
     lengths = np.linalg.norm((inputs - centre) @ axes, axis=1)
     unit = max(np.sqrt(np.average(np.square(lengths), weights=weights)), 1e-300)
-    monomials = Monomials(centre, axes / unit, widths, max(1.2 * lengths.max() / unit, 1.0))
+    radius = max(1.2 * lengths.max() / unit, 1.0)
+    variance = np.average(np.square(inputs - centre).sum(axis=1), weights=weights)
+    monomials = Monomials(centre, axes / unit, widths, radius, _LINEAR_WEIGHT / np.sqrt(variance))
     return Polynomial(monomials, fit_ridge(monomials(inputs), outputs, weights))
 
 
-def _widths(dimension: int, count: int) -> tuple[int, ...]:
-    widths = tuple(min(dimension, widest) for widest in _WIDEST)
+def fit_linear(inputs: Array, outputs: Array, weights: Array) -> Polynomial:
+    dimension = inputs.shape[1]
+    monomials = Monomials(np.zeros(dimension), np.zeros((dimension, 0)), (), 1.0, 1.0)
+    return Polynomial(monomials, fit_ridge(inputs, outputs, weights))
+
+
+def feature_count(sensitivity: Array, points: int) -> int:
+    """How many coefficients a fit to that many points would have for each output."""
+    strengths = np.linalg.eigvalsh(_relevance(sensitivity))
+    return len(sensitivity) + _count(_widths(strengths, points))
+
+
+def _relevance(sensitivity: Array) -> Array:
+    """The diagonal brings in inputs that matter, along directions where their effects cancel."""
+    return sensitivity + np.diag(np.diag(sensitivity))
+
+
+def _widths(strengths: Array, count: int) -> tuple[int, ...]:
+    dimension = max(int((strengths > _MATTERS).sum()), 1)
+    widths = tuple(min(dimension, widest) for widest in _WIDEST[dimension <= _WIDEST[1][0]])
     while widths[0] > 1 and _count(widths[:1]) > 2 * count:
         widths = tuple(min(width, widths[0] - 1) for width in widths)
     return widths

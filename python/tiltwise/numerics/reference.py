@@ -16,11 +16,11 @@ from tiltwise.numerics.mixture import Mixture, fit_mixture, posterior_shares
 
 _INFLATIONS = np.array([1.0, 1.6, 4.0, 16.0])  # of variances, but never past the prior's
 _INFLATION_WEIGHTS = np.array([0.7, 0.22, 0.06, 0.02])
-_PRIOR_WEIGHT = 0.01
+_PRIOR_WEIGHT = 0.02
+_OVERALL_WEIGHT = 0.08
 _MOST_INFORMED = 40
-_MOST_MIXED = 8
+_MIXED = (3, 8)  # how many coordinates the mixture may span; the data choose
 _MOST_MIXTURE_POINTS = 2048
-_LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 
 @dataclass(frozen=True)
@@ -79,34 +79,52 @@ def _blend(points: Array, centre: Array, noise: Array, steps: Array) -> Array:
     return centre + np.sqrt(1 - steps**2) * (points - centre) + steps * noise
 
 
-def fit_reference(z: Array, sensitivity: Array, worth: float) -> Reference:
-    """Fit rows z, which are worth `worth` independent points.
+class Directions:
+    """Orthonormal directions that separate what the data inform from what they don't.
 
-    `sensitivity` is the precision that a linearised likelihood adds to the prior's. It only
-    suggests directions: all means and widths come from the points.
+    `sensitivity` is the precision that a linearised likelihood adds to the prior's at beta = 1,
+    and z is a cloud worth `worth` independent points.
     """
+
+    def __init__(self, sensitivity: Array, z: Array, worth: float, beta: float) -> None:
+        # Single coordinates matter too: one may bend the ridge, or enter the likelihood directly.
+        coordinates = np.diag(sensitivity) + _gain(z, worth) / max(beta, 1e-300)
+        self.basis = np.linalg.eigh(sensitivity + 1e-3 * np.diag(coordinates))[1]
+        self.precisions = np.einsum("ij,ij->j", self.basis, sensitivity @ self.basis)
+        self.scores = self.precisions + np.diag(sensitivity) @ self.basis**2
+
+
+def fit_reference(
+    z: Array, worth: float, directions: Directions, beta: float, mixture: bool = True
+) -> Reference:
+    """Fit rows z at `beta`, worth `worth` independent points. They decide all means and widths."""
     worth = max(worth, 8.0)
-    basis, scores = _informed_basis(z, sensitivity, worth)
-    t = z @ basis
+    t = z @ directions.basis
+    scores = beta * directions.scores + _gain(t, worth)
+    order = np.argsort(-scores, kind="stable")
+    basis, t = directions.basis[:, order], t[:, order]
     rank = max(int((scores > 0.02).sum()), min(len(basis), 4))
     rank = min(rank, _MOST_INFORMED, max(4, int(worth / 4)))
-    mixture = _fit_informed(t[:, :rank], worth)
-    variances, axes = np.linalg.eigh(mixture.covariances)
+    # Too few distinct points would give a flat reference, from which no move could escape.
+    linearised = 1 / (1 + beta * directions.precisions[order])
+    floor = linearised * max(1 - worth / (3 * rank + 16), 0) / 4
+    fit = _fit_informed(t[:, :rank], worth, floor[:rank], mixture)
+    variances, axes = np.linalg.eigh(fit.covariances)
     variances = np.maximum(variances, 1e-15 * variances[:, -1:])[:, None, :]
     inflations = _INFLATIONS ** min(1.0, np.sqrt(6 / rank))
     variances = np.maximum(variances, np.minimum(variances * inflations[:, None], 1.0))
     # Small modes get more than their share, so that they are neither lost nor badly weighed.
-    weights = (0.9 * mixture.weights + 0.1 / len(mixture.weights)) * (1 - _PRIOR_WEIGHT)
+    weights = (0.9 * fit.weights + 0.1 / len(fit.weights)) * (1 - _PRIOR_WEIGHT)
     rest = t[:, rank:]
     differs = _departure(rest, worth) > 0
     return Reference(
         basis,
         np.log(np.outer(np.append(weights, _PRIOR_WEIGHT), _INFLATION_WEIGHTS)),
-        np.vstack([mixture.means, np.zeros(rank)]),
+        np.vstack([fit.means, np.zeros(rank)]),
         np.concatenate([axes, np.eye(rank)[None]]),
         np.sqrt(np.concatenate([variances, np.ones((1, *variances.shape[1:]))])),
         np.where(differs, rest.mean(axis=0), 0.0)[:, None],
-        np.where(differs, np.maximum(rest.std(axis=0), 1e-12), 1.0)[:, None],
+        np.where(differs, np.sqrt(rest.var(axis=0) + floor[rank:] + 1e-24), 1.0)[:, None],
     )
 
 
@@ -117,26 +135,33 @@ def _departure(points: Array, worth: float) -> Array:
     return np.maximum(divergence - (4 + np.log(max(points.shape[1], 1))) / worth, 0)
 
 
-def _informed_basis(z: Array, sensitivity: Array, worth: float) -> tuple[Array, Array]:
-    """Orthonormal directions, the most informed first, and a score for each."""
-    # Single coordinates matter too: one may bend the ridge, or enter the likelihood directly.
-    coordinates = np.diag(sensitivity) + np.expm1(2 * np.minimum(_departure(z, worth), 20))
-    basis = np.linalg.eigh(sensitivity + 1e-3 * np.diag(coordinates))[1]
-    scores = np.einsum("ij,ij->j", basis, sensitivity @ basis) + coordinates @ basis**2
-    scores += np.expm1(2 * np.minimum(_departure(z @ basis, worth), 20))
-    order = np.argsort(-scores, kind="stable")
-    return basis[:, order], scores[order]
+def _gain(points: Array, worth: float) -> Array:
+    """That departure, as the precision which a Gaussian likelihood would have to add."""
+    return np.expm1(2 * np.minimum(_departure(points, worth), 20))
 
 
-def _fit_informed(t: Array, worth: float) -> Mixture:
+def _fit_informed(t: Array, worth: float, floor: Array, mixture: bool) -> Mixture:
     """A mixture in a few coordinates, with the others linear in them."""
     rank = t.shape[1]
-    mean, covariance = t.mean(axis=0), _shrunk_covariance(t, worth)
+    mean, covariance = t.mean(axis=0), _shrunk_covariance(t, worth) + np.diag(floor)
+    if floor.any() or not mixture:
+        return Mixture(np.ones(1), mean[None], covariance[None])
     order = _mixed_first(np.linalg.solve(np.linalg.cholesky(covariance), (t - mean).T).T, worth)
     root = np.linalg.cholesky(covariance[np.ix_(order, order)])
-    mixed = min(rank, _MOST_MIXED)
     whitened = np.linalg.solve(root, (t - mean)[:_MOST_MIXTURE_POINTS, order].T).T
-    inner = fit_mixture(whitened[:, :mixed], min(worth, _MOST_MIXTURE_POINTS))
+    worth = min(worth, _MOST_MIXTURE_POINTS)
+    fits = [
+        fit_mixture(whitened[:, :mixed], worth) for mixed in {min(rank, most) for most in _MIXED}
+    ]
+    inner = max(fits, key=lambda fit: fit[0])[1]
+    mixed = inner.means.shape[1]
+    if len(inner.weights) > 1:
+        # One Gaussian over all the points covers the gaps between components, and their far ends.
+        inner = Mixture(
+            np.append(inner.weights * (1 - _OVERALL_WEIGHT), _OVERALL_WEIGHT),
+            np.vstack([inner.means, np.zeros(mixed)]),
+            np.concatenate([inner.covariances, np.eye(mixed)[None]]),
+        )
     covariances = np.tile(np.eye(rank), (len(inner.weights), 1, 1))
     covariances[:, :mixed, :mixed] = inner.covariances
     root = root[np.argsort(order)]

@@ -4,43 +4,71 @@ import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.numerics.moves import Cloud, Model, StepSizes, Walkers
-from tiltwise.numerics.reference import fit_reference
-from tiltwise.numerics.weights import next_step, resample
+from tiltwise.numerics.reference import Directions, Reference, fit_reference
+from tiltwise.numerics.weights import next_beta, resample
 
 _MOST_SWEEPS = 100
+_MOST_PLAIN_SWEEPS = 16
+_FORGOTTEN = 0.25
 
 
 class Tempering:
     """Resamples and moves clouds under one model, tuning its steps as it goes.
 
     `sensitivity` is the precision that the linearised likelihood adds to the prior's at beta = 1.
+    If the model is `cheap`, it is quicker to call it more often than to fit a mixture.
     """
 
     def __init__(
-        self, model: Model, sensitivity: Array, sizes: StepSizes, rng: np.random.Generator
+        self,
+        model: Model,
+        sensitivity: Array,
+        sizes: StepSizes,
+        rng: np.random.Generator,
+        cheap: bool = False,
     ) -> None:
         self.model, self.sensitivity, self.sizes, self.rng = model, sensitivity, sizes, rng
+        self._mixture = not cheap
+        self._directions: Directions | None = None
+
+    def reference(self, cloud: Cloud, beta: float, mixture: bool = True) -> Reference:
+        size = worth(cloud)
+        self._directions = self._directions or Directions(self.sensitivity, cloud.z, size, beta)
+        return fit_reference(cloud.z, size, self._directions, beta, mixture)
 
     def advance(self, cloud: Cloud, beta: float, goal: float) -> Cloud:
         """From an equally weighted cloud at `beta` to one at `goal`, halving the ESS each step."""
         while beta < goal:
-            step = next_step(cloud.log_likelihood, goal - beta)
-            beta = goal if step == goal - beta else beta + step
-            cloud = self.refresh(cloud, step * cloud.log_likelihood, beta, len(cloud))
+            before, beta = beta, next_beta(cloud.log_likelihood, beta, goal)
+            rows = resample((beta - before) * cloud.log_likelihood, len(cloud), self.rng)
+            cloud = self.refresh(cloud[rows], beta, len(cloud))
         return cloud
 
-    def refresh(
-        self, cloud: Cloud, log_weights: Array, beta: float, size: int, forget: float = 1.0
-    ) -> Cloud:
-        """Resample a weighted cloud at `beta`, then move it until it has forgotten that much."""
-        cloud = cloud[resample(log_weights, size, self.rng)]
-        reference = fit_reference(cloud.z, beta * self.sensitivity, worth(cloud))
-        walkers = Walkers(cloud, self.model, reference, beta)
-        for _ in range(_MOST_SWEEPS):
-            forget -= walkers.sweep(self.sizes, self.rng, tune=True)
-            if forget <= 0:
-                break
-        return walkers.cloud
+    def refresh(self, cloud: Cloud, beta: float, size: int, rounds: int = 1) -> Cloud:
+        """`size` points at `beta` that have mostly forgotten the equally weighted `cloud`."""
+        alive = np.where(np.isfinite(cloud.log_likelihood), 0, -np.inf)
+        cloud = cloud[resample(alive, size, self.rng)]
+        for _ in range(rounds):
+            # A reference fitted to the very points that it moves lets those in the tails leave
+            # too easily, and the cloud shrinks. So each half is moved by a fit to the other.
+            families = np.unique(cloud.z[:, 0], return_inverse=True)[1]
+            order = np.argsort(self.rng.permutation(size)[families])
+            first, second = cloud[order[: size // 2]], cloud[order[size // 2 :]]
+            first = self._move(first, second, beta)
+            cloud = Cloud.join([first, self._move(second, first, beta)])
+        return cloud[self.rng.permutation(size)]
+
+    def _move(self, cloud: Cloud, guide: Cloud, beta: float) -> Cloud:
+        memory = np.ones(len(cloud))
+        for mixture in (True,) if self._mixture else (False, True):
+            self._mixture = mixture
+            walkers = Walkers(cloud, self.model, self.reference(guide, beta, mixture), beta)
+            for _ in range(_MOST_SWEEPS if mixture else _MOST_PLAIN_SWEEPS):
+                memory *= 1 - walkers.sweep(self.sizes, self.rng, tune=True)
+                if memory.mean() < _FORGOTTEN:
+                    return walkers.cloud
+            cloud = walkers.cloud
+        return cloud
 
 
 def worth(cloud: Cloud) -> float:

@@ -44,6 +44,12 @@ def next_step(log_ratios: Array, longest: float, keep: float = 0.5) -> float:
     return float(np.exp(low))
 
 
+def next_beta(log_likelihood: Array, beta: float, goal: float) -> float:
+    """The next exponent on the way from `beta` to `goal`, for an equally weighted cloud."""
+    step = next_step(log_likelihood, goal - beta)
+    return goal if step == goal - beta else beta + step
+
+
 def resample(log_weights: Array, count: int, rng: np.random.Generator) -> Indices:
     """Systematic resampling, shuffled so that any prefix is a fair sample too."""
     cumulative = normalise(log_weights).cumsum()

@@ -33,12 +33,18 @@ class Allocation:
         """Further observations, given each term's variance in units of the posterior's."""
         costs = self._priced(variances)
         goal = self._error(counts, variances) / _GAIN
-        scale = 0.5 * np.sqrt(costs[0] / variances[0])
-        while True:
+        low = high = 0.5 * np.sqrt(costs[0] / variances[0])
+
+        def enough(scale: float) -> bool:
             wanted = np.maximum(counts, self._sizes(scale, variances, costs))
-            if self._error(wanted, variances) <= goal:
-                return wanted - counts
-            scale *= 1.05
+            return self._error(wanted, variances) <= goal
+
+        while not enough(high):
+            low, high = high, 16 * high
+        while high > 1.03 * low:
+            middle = np.sqrt(low * high)
+            low, high = (low, middle) if enough(middle) else (middle, high)
+        return np.maximum(self._sizes(high, variances, costs) - counts, 0)
 
     def _priced(self, variances: Array) -> Array:
         """An emulator takes time but no work, so it is given a fair share of the variance."""

@@ -1,6 +1,5 @@
 """Decide how many pilot solves each level needs, and which levels can be trusted."""
 
-from collections.abc import Callable
 from math import ceil
 
 import numpy as np
@@ -9,120 +8,142 @@ from tiltwise.checks import Array
 from tiltwise.methods.adaptive.discrepancy import misfit
 from tiltwise.methods.adaptive.ladder import Ladder
 from tiltwise.methods.adaptive.pilots import Pilots
+from tiltwise.methods.adaptive.population import Population
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.numerics.moves import Cloud
 from tiltwise.solving.scoring import Scorer
 from tiltwise.solving.solver import Solver
 
 _TRUSTED_MISFIT = 1.0
-_TEMPERING_MISFIT = 0.4
-_PILOTS_PER_MISFIT = 800  # twice the samples that such a level needs for the default goal
-_CHECKING_SHARE = 0.15  # of the work so far, spent on finer levels even where they seem idle
-_ENOUGH_TO_CHECK = 16
-_NEGLIGIBLE = 1e-8
-
-Rescore = Callable[[], tuple[Cloud, float]]
+_TEMPERING_MISFIT = 0.3
+_PILOTS_PER_MISFIT = 600  # a little over the samples that such a level needs for the default goal
+_CHECKING_SHARES = 0.15, 0.5  # of the work so far, for finer levels: while tempering, at the end
+_ENOUGH_TO_CHECK = 16, 32
+_NEGLIGIBLE = 1e-12
+_SAMPLE = 256
 
 
 class Corrections:
     """The current ladder and the pilots behind it.
 
-    `doubt` is the misfit that the ladder leaves, at the beta of the last call of `learn`. With
-    `watch_all`, every level is piloted at every temperature.
+    `doubt` is the misfit that the ladder leaves at the next beta. With `watch_all`, every level is
+    piloted at every temperature.
     """
 
     def __init__(
-        self, solver: Solver, scorer: Scorer, ladder: Ladder, watch_all: bool = False
+        self, solver: Solver, scorer: Scorer, base: int, watch_all: bool, rng: np.random.Generator
     ) -> None:
         self.solver, self.scorer, self.problem = solver, scorer, solver.problem
-        self.ladder, self.pilots = ladder, Pilots(solver)
+        self.ladder, self.pilots = Ladder(self.problem, base), Pilots(solver)
         self.doubt = 0.0
-        self._watch_all = watch_all
+        self._watch_all, self._rng = watch_all, rng
 
     @property
     def model(self) -> BaseLevel:
         return BaseLevel(self.solver, self.scorer, self.ladder)
 
-    def promote(self, level: int) -> None:
-        self.ladder = Ladder(self.problem, level)
+    def learn(self, population: Population, final: bool) -> Population:
+        """Refit the ladder for the population's next beta, and rescore the population.
 
-    def learn(self, cloud: Cloud, beta: float, final: bool, rescore: Rescore) -> int | None:
-        """Refit the ladder on a cloud at `beta`. Returns a level that those below can't predict.
-
-        `rescore` gives the cloud and the beta that the ladder now implies.
+        A level that those below it can't predict becomes the base. Once `final`, every level is
+        solved; before, only those that matter at this temperature, or cost little.
         """
-        if self.model.exact:
-            self.doubt = 0.0
-            return None
-        if not np.isfinite(cloud.log_likelihood).all():
+        self._population, self._final, self.doubt = population, final, 0.0
+        self.pilots.begin_round()
+        while not self.model.exact and (unpredictable := self._climb()) is not None:
+            self.ladder, self.doubt = Ladder(self.problem, unpredictable), 0.0
+            self._population = population.rescored(self.model(population.cloud.z))
+        return self._population
+
+    def _climb(self) -> int | None:
+        population, self._before = self._population, self.model
+        if not np.isfinite(population.log_weights(population.next_beta)).any():
             return self.problem.finest
-        below, last = self.ladder.restarted(cloud.z, cloud.outputs), np.inf
-        sizes, self.doubt = [], 0.0
+        # Pilots come from before the step, which may be about to discard a region wrongly.
+        rows = population.sample(len(population.cloud), population.beta, self._rng).z
+        self._candidates = np.vstack([rows, population.cloud.z])
+        self._look_ahead()
+        self._typical = np.quantile(self._cloud.log_likelihood, 0.1)
+        below = self.ladder.restarted(self._cloud.z, self._cloud.outputs)
+        sizes: list[float] = []
         for level in range(below.base + 1, self.problem.levels):
-            wanted = self._fewest(level, final, needed=last > _TEMPERING_MISFIT)
-            if wanted == 0 and self.pilots.count(level, beta) < 0.5:
-                self.doubt += last / 4
+            wanted = self._fewest(level, sizes)
+            if wanted == 0 and self.pilots.count(level, self._beta) < 0.5:
+                self.doubt += sizes[-1] / 4
                 break
-            if not self._fit_rung(below, cloud, beta, wanted, final, sizes):
+            if not self._fit_rung(below, wanted, sizes):
                 return level
-            error, last = self._misfits(cloud, beta)
-            if error > _TRUSTED_MISFIT:
-                # A useless level makes the next temperature look higher than it is.
-                cloud, beta = rescore()
-                error, last = self._misfits(cloud, beta)
+            # A useless level makes the next temperature look higher than it is.
+            self._look_ahead()
+            error, size = self._misfits()
             if not error <= _TRUSTED_MISFIT:
                 return level
             below, self.doubt = self.ladder, self.doubt + error
-            sizes.append(last)
-        rescore()
+            sizes.append(size)
         return None
 
-    def _fewest(self, level: int, final: bool, needed: bool) -> int:
-        height = level - self.ladder.base
-        share = _CHECKING_SHARE * self.solver.work / (self.problem.finest - self.ladder.base)
-        affordable = min(int(share / self.problem.costs[level]), _ENOUGH_TO_CHECK)
-        required = final or needed or self._watch_all
-        return max(affordable, required * max(16 >> 2 * (height - 1), 1 + self._watch_all * 3))
+    def _look_ahead(self) -> None:
+        cloud = self._population.cloud
+        self._population = self._population.rescored(self.model.score(cloud.z, cloud.outputs))
+        self._beta = self._population.next_beta
+        self.pilots.set_beta(self._beta)
+        self._cloud: Cloud = self._population.sample(_SAMPLE, self._beta, self._rng)
 
-    def _fit_rung(
-        self,
-        below: Ladder,
-        cloud: Cloud,
-        beta: float,
-        wanted: float,
-        final: bool,
-        sizes: list[float],
-    ) -> bool:
+    def _fewest(self, level: int, sizes: list[float]) -> int:
+        """`sizes` are the misfits of the differences between the levels below."""
+        ladder_cost = self.problem.costs[self.ladder.base + 1 :].sum()
+        share = _CHECKING_SHARES[self._final] * self.solver.work
+        affordable = min(int(share / ladder_cost), _ENOUGH_TO_CHECK[self._final])
+        if self._final and sizes and max(sizes) < _NEGLIGIBLE:
+            return max(
+                affordable, _ENOUGH_TO_CHECK[0]
+            )  # no convergence is seen, so none is assumed
+        if self._final or self._watch_all or not sizes or sizes[-1] > _TEMPERING_MISFIT:
+            first = 32 if self._population.beta == 0 else 16  # the prior has the most to miss
+            return max(affordable, first >> 2 * len(sizes), 4 if self._watch_all else 1)
+        return affordable
+
+    def _fit_rung(self, below: Ladder, wanted: float, sizes: list[float]) -> bool:
         """Add a rung to `below`, doubling its pilots while that pays. False if its solves fail."""
         levels = range(below.base, below.top + 2)
         most = 32 + 3 * (self.problem.dimension + min(self.solver.length, 64))
         for _ in range(16):
-            missing = wanted - self.pilots.count(levels[-1], beta)
+            missing = wanted - self.pilots.count(levels[-1], self._beta)
             if missing > 0.3 * wanted:
-                self.pilots.add(levels, ceil(missing), cloud.z, beta)
-            count = self.pilots.count(levels[-1], beta)
-            z, solved, weights = self.pilots.table(levels, beta)
-            if weights.sum() < 0.3 * count or len(z) == 0:
-                if wanted >= _ENOUGH_TO_CHECK:
+                self.pilots.add(levels, ceil(missing), self._candidates, self._beta)
+            count = self.pilots.count(levels[-1], self._beta)
+            z, solved, weights = self.pilots.table(levels, self._beta)
+            if len(z) == 0 or weights.sum() < 0.3 * count:
+                if wanted >= _ENOUGH_TO_CHECK[0]:
                     return False
-                wanted = _ENOUGH_TO_CHECK
+                wanted = _ENOUGH_TO_CHECK[0]
                 continue
-            self.ladder = below.extended(z, solved, weights)
-            error, size = self._misfits(cloud, beta)
-            useful = _PILOTS_PER_MISFIT * error if final else most * (error > _TEMPERING_MISFIT)
-            if final and sizes and size > max(0.7 * sizes[-1], _NEGLIGIBLE):
-                useful = max(useful, _ENOUGH_TO_CHECK)  # the differences are not shrinking
+            self.ladder = below.extended(z, solved, weights * self._plausibility(z, solved))
+            error, size = self._misfits()
+            useful = (
+                _PILOTS_PER_MISFIT * error if self._final else most * (error > _TEMPERING_MISFIT)
+            )
+            if self._final and sizes and size > max(0.7 * sizes[-1], _NEGLIGIBLE):
+                useful = max(useful, _ENOUGH_TO_CHECK[1])  # the differences are not shrinking
             if count >= 0.7 * min(useful, most):
                 break
             wanted = min(useful, most, 2 * max(count, 1))
         return self.ladder.top == levels[-1]
 
-    def _misfits(self, cloud: Cloud, beta: float) -> tuple[float, float]:
+    def _plausibility(self, z: Array, solved: list[Array]) -> Array:
+        """Errors don't matter at a point that both the coarse and the fine level would discard."""
+        coarse = self._before.score(z, solved[0]).log_likelihood
+        best = np.maximum(coarse, self.scorer.log_likelihood(z, solved[-1]))
+        with np.errstate(invalid="ignore"):
+            gaps = np.nan_to_num(self._beta * (best - self._typical))
+        return np.exp(np.clip(gaps + 2, -20, 0))
+
+    def _misfits(self) -> tuple[float, float]:
         """Of the top rung: its held-out errors, and the differences that it predicts."""
-        rung = self.ladder.rungs[-1]
-        cloud = self.model.predicted(self.model.score(cloud.z, cloud.outputs))
-        errors: Array = rung.ridge.held_out * self.ladder.remainder(self.ladder.top)
+        rung, model = self.ladder.rungs[-1], self.model
+        cloud = model.predicted(model.score(self._cloud.z, self._cloud.outputs))
+        errors = rung.ridge.held_out * self.ladder.remainder(self.ladder.top)
         return (
-            misfit(self.scorer, cloud, errors, rung.weights, beta),
-            misfit(self.scorer, cloud, rung.differences, rung.weights, beta),
+            misfit(self.scorer, cloud, errors, rung.weights, self._beta),
+            misfit(self.scorer, cloud, rung.differences, rung.weights, self._beta),
         )

@@ -31,15 +31,27 @@ def misfit(scorer: Scorer, cloud: Cloud, residuals: Array, weights: Array, beta:
     count = max(_PAIRS, min(len(residuals), 4 * _PAIRS))
     cloud = cloud[np.arange(count) % len(cloud)]
     errors = spread_over(residuals, weights, count)
-    up, down = (
-        scorer.log_likelihood(cloud.z, cloud.outputs + sign * errors) - cloud.log_likelihood
-        for sign in (1, -1)
-    )
-    kept = np.isfinite(up) & np.isfinite(down)
-    up, down = beta * up[kept], beta * down[kept]
+    up, down = (scorer.log_likelihood(cloud.z, cloud.outputs + sign * errors) for sign in (1, -1))
+    kept = np.isfinite(up) & np.isfinite(down) & np.isfinite(cloud.log_likelihood)
+    up, down = (beta * (moved[kept] - cloud.log_likelihood[kept]) for moved in (up, down))
     with np.errstate(over="ignore"):
         size = max(np.abs(up + down).sum(), np.square((up - down) / 2).sum())
-    return float(size / count + _LOST_POINT * (1 - kept.mean()))
+    size = size / count + _LOST_POINT * (1 - kept.mean())
+    return float(size + (_quantity_misfit(scorer, cloud, errors) if beta == 1 else 0))
+
+
+def _quantity_misfit(scorer: Scorer, cloud: Cloud, errors: Array) -> float:
+    """The variance that the errors add to the quantity itself, relative to its own."""
+    # Most quantities ignore the outputs, which a few points are enough to show.
+    for rows in (slice(None, None, len(cloud) // 8), slice(None)):
+        values = scorer.quantity(cloud.z[rows], cloud.outputs[rows])
+        moved = scorer.quantity(cloud.z[rows], cloud.outputs[rows] + errors[rows])
+        values, changes = np.nan_to_num(values), np.nan_to_num(moved - values)
+        if not changes.any():
+            return 0.0
+    variances = values.var(axis=0) + np.square(1e-9 * values).mean(axis=0)
+    varies = variances > 0
+    return float((np.square(changes).mean(axis=0)[varies] / variances[varies]).max(initial=0))
 
 
 def influence(scorer: Scorer, cloud: Cloud, values: Array, errors: Array) -> Array:
@@ -52,6 +64,6 @@ def influence(scorer: Scorer, cloud: Cloud, values: Array, errors: Array) -> Arr
     outputs = cloud.outputs + errors
     change = scorer.log_likelihood(cloud.z, outputs) - cloud.log_likelihood
     ratios = np.exp(np.minimum(change, 5.0))[:, None]
-    mean = np.nanmean(values, axis=0)
+    mean = values.mean(axis=0)
     moved = scorer.quantity(cloud.z, outputs)
     return np.nan_to_num(np.hstack([ratios - 1, ratios * (moved - mean) - (values - mean)]))

@@ -5,275 +5,217 @@ corrected base level is still close to the finer ones *at that temperature*; if 
 level becomes the base. So a coarse level is never trusted to discard a region. The same test lets
 an emulator take the cloud through many temperatures for one batch of solves: a leap.
 
-Nothing here depends on the tolerance, and nothing here can bias the answer: the cloud only shapes
-the sampler.
+Nothing here depends on the tolerance, and the answer takes no average from here: the cloud only
+shapes the sampler.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.errors import RunError
 from tiltwise.methods.adaptive.corrections import Corrections
-from tiltwise.methods.adaptive.discrepancy import misfit
-from tiltwise.methods.adaptive.ladder import Ladder
-from tiltwise.methods.adaptive.pilots import relevance
-from tiltwise.methods.adaptive.surrogate import BaseLevel, Emulator, sensitivity
-from tiltwise.numerics.moves import Cloud, StepSizes
-from tiltwise.numerics.polynomial import fit_polynomial
+from tiltwise.methods.adaptive.population import Population
+from tiltwise.methods.adaptive.surrogate import BaseLevel, Emulator
+from tiltwise.methods.adaptive.training import Fit, Training
+from tiltwise.numerics.moves import Cloud, Model, StepSizes
 from tiltwise.numerics.streams import Streams
 from tiltwise.numerics.tempering import Tempering
-from tiltwise.numerics.weights import ess, next_step, resample
+from tiltwise.numerics.weights import ess
 from tiltwise.solving.scoring import Scorer
 from tiltwise.solving.solver import Solver, failed
 
 _PARTICLES = 512
 _MOST_TEMPERATURES = 300
-_LEAP_MISFIT = 2.0
-_LEAP_ESS = 0.05
-_EMULATOR_MISFIT = 1.5
-_TRAINING_PER_MISFIT = 4000
+_MOST_SURPRISES = 3
+_BOLD_MISFIT = 2.0
+_CAREFUL_MISFIT = 0.1
+_USABLE_MISFIT = 1.0
+_LEAST_AGREEMENT = 0.1
+_CLOSE_AGREEMENT = 0.6
+_MOST_LESSONS = 8
+_TRAINING_PER_MISFIT = 6000
 
 
 class LostError(RunError):
-    """Tempering did not reach the posterior."""
-
-
-@dataclass(frozen=True)
-class Fit:
-    """An emulator, with its held-out residuals at the latest points and their weights."""
-
-    emulator: Emulator
-    residuals: Array
-    weights: Array
-    explained: bool  # whether it accounts for most of the outputs' variation
+    """The run did not find the posterior."""
 
 
 class Explorer:
-    """The weighted `cloud` stands for prior · likelihood^beta, under the corrected base level."""
+    """Holds a `population` under the corrected base level, and an emulator's `fit` if one serves."""
+
+    population: Population
+    corrections: Corrections
+    training: Training
 
     def __init__(self, solver: Solver, scorer: Scorer, streams: Streams) -> None:
         self.solver, self.scorer, self.problem = solver, scorer, solver.problem
         self.rng = streams.next("explore")
         self.size = max(_PARTICLES, 3 * self.problem.dimension)
-        self.corrections = Corrections(solver, scorer, Ladder(self.problem))
         self.sizes = StepSizes()
-        self.beta = 0.0
         self.fit: Fit | None = None
         self.prior_cloud: Cloud | None = None
-        self._history: list[tuple[float, Cloud]] = []
+        self._leap_misfit, self._leapt_boldly = _BOLD_MISFIT, False
 
     @property
     def model(self) -> BaseLevel:
         return self.corrections.model
 
-    def explore(self, base: int = 0) -> None:
-        """Temper to the posterior; start again if the finest levels turn out to move it far."""
-        for surprises in range(4):
-            self._start(self.problem.finest if surprises == 3 else base, watch_all=surprises > 0)
+    def explore(self, base: int = 0, careful: bool = False, emulate: bool = True) -> None:
+        """Temper to the posterior; start again if what was trusted on the way proves wrong."""
+        surprises, self._emulate = 0, emulate
+        while True:
+            self._leap_misfit = _CAREFUL_MISFIT if careful else _BOLD_MISFIT
+            self._start(
+                self.problem.finest if surprises == _MOST_SURPRISES else base, surprises > 0
+            )
             self._temper()
-            self._correct(final=True)
-            if self._agreement > 0.1:
-                break
-        self._train()
-
-    def sample(self, size: int, beta: float | None = None) -> Cloud:
-        """An equally weighted cloud at `beta`, by resampling alone."""
-        return self.cloud[resample(self.log_weights_at(beta or self.beta), size, self.rng)]
-
-    def tempering(self, emulated: bool) -> Tempering:
-        model = self.fit.emulator if emulated and self.fit else self.model
-        return Tempering(model, self._sensitivity, self.sizes, self.rng)
+            if self._correct(final=True) < _LEAST_AGREEMENT and surprises < _MOST_SURPRISES:
+                surprises += 1
+                continue
+            self._train()
+            # A rough emulator hides the tails from its own training, so the cloud may lack them.
+            if self.fit is not None or not self._leapt_boldly:
+                return
+            careful = True
 
     def include(self, z: Array) -> None:
-        """Take in points of high posterior weight that the cloud had missed."""
-        cloud = Cloud.join([self.sample(self.size), self.model(z)])
-        alive = np.where(np.isfinite(cloud.log_likelihood), 0, -np.inf)
-        self._adopt(self.tempering(emulated=False).refresh(cloud, alive, 1.0, self.size, forget=3))
-        self._history = []
+        """Take in points of high weight, which the cloud or the emulator had missed."""
+        found = self.model(z)
+        self.training.add(found, 1.0)
+        cloud = Cloud.join([self.sample(1.0), found])
+        self._settle(self.tempering(self.model).refresh(cloud, 1.0, self.size, rounds=2), 1.0)
         self._correct(final=True)
         self._train()
 
-    def _start(self, base: int, watch_all: bool) -> None:
-        self.corrections = Corrections(
-            self.solver, self.scorer, Ladder(self.problem, base), watch_all
+    def sample(self, beta: float) -> Cloud:
+        return self.population.sample(self.size, beta, self.rng)
+
+    def tempering(self, model: Model) -> Tempering:
+        cheap = isinstance(model, Emulator)
+        return Tempering(model, self.training.sensitivity, self.sizes, self.rng, cheap)
+
+    def misfit(self, beta: float) -> float:
+        """The emulator's, at `beta`."""
+        return (
+            self.fit.misfit(self.model.predicted(self.sample(beta)), beta) if self.fit else np.inf
         )
-        self.beta, self._history = 0.0, []
+
+    def _start(self, base: int, watch_all: bool) -> None:
+        self.corrections = Corrections(self.solver, self.scorer, base, watch_all, self.rng)
+        self.training, self._leapt_boldly = Training(self.problem, 4 * self.size), False
         clouds: list[Cloud] = []
         # Small batches first, so that a mistake in the user's functions shows at once.
         for size in (8, 120, self.size - 128, *[self.size] * 15):
-            if np.isfinite(self.solver.max_work):
-                affordable = (self.solver.max_work - self.solver.work) / self.problem.costs[base]
-                size = int(np.clip(affordable, 1, size))
-            clouds.append(self.model(self.rng.standard_normal((size, self.problem.dimension))))
-            clouds = [cloud for cloud in clouds if cloud.outputs.shape[1] == self.solver.length]
-            self._adopt(Cloud.join(clouds))
-            alive = np.isfinite(self.cloud.log_likelihood)
-            if len(clouds) == 1:
-                self.scorer.quantity(self.cloud.z, self.cloud.outputs)
-            if len(self.cloud) >= 120 and failed(self.cloud.outputs).mean() > 0.98:
+            affordable = (self.solver.max_work - self.solver.work) / self.problem.costs[base]
+            z = self.rng.standard_normal(
+                (int(np.clip(affordable, 1, size)), self.problem.dimension)
+            )
+            clouds.append(self.model(z))
+            cloud = Cloud.join(
+                [part for part in clouds if part.outputs.shape[1] == self.solver.length]
+            )
+            if len(clouds) > 1 and failed(cloud.outputs).mean() > 0.98:
                 raise RunError(f"nearly every solve fails. {self.solver.last_failure}")
-            self.prior_cloud = self.cloud
-            if len(self.cloud) >= self.size and alive.sum() >= self.size / 8:
-                return
-        if alive.any():
-            return
-        if not self.model.exact:
+            if len(clouds) == 1:
+                self.scorer.quantity(cloud.z, cloud.outputs)
+            self.population, self.prior_cloud = Population.settled(cloud, 0.0), cloud
+            alive = np.isfinite(cloud.log_likelihood).sum()
+            if len(cloud) >= self.size and (alive >= self.size / 8 or not self.model.exact):
+                break
+        if alive == 0 and self.model.exact:
+            raise RunError(
+                f"the likelihood is zero at all {len(cloud)} points drawn from the prior"
+            )
+        if alive < self.size / 64 and not self.model.exact:
             return self._start(self.problem.finest, watch_all)
-        raise RunError(f"the likelihood is zero at all {len(alive)} points drawn from the prior")
+        self.training.add(cloud, self.population.next_beta / 4)
 
     def _temper(self) -> None:
         for _ in range(_MOST_TEMPERATURES):
             self._correct(final=False)
-            if self.beta == 0 or self._history[-1][1].z is not self.cloud.z:
-                self._remember(self.beta or self._next_beta() / 4)
-            self._fit_emulator()
-            if not self._leap():
-                self._step()
-            if self.beta == 1:
+            beta = self.population.next_beta
+            self._refit(beta)
+            if not self._leap(beta):
+                cloud = self.tempering(self.model).refresh(self.sample(beta), beta, self.size)
+                self._settle(cloud, beta)
+            if self.population.beta == 1:
                 return
         raise LostError(f"{_MOST_TEMPERATURES} steps of tempering did not reach the posterior")
 
-    def _correct(self, final: bool) -> None:
-        """Refit the corrections for the next temperature, promoting the base while they fail."""
-        before = self.cloud.log_likelihood
-        while True:
-            beta = 1.0 if final else self._next_beta()
-            weak = self.corrections.learn(self.sample(self.size, beta), beta, final, self._rescore)
-            if weak is None:
-                break
-            self.corrections.promote(weak)
-            self._history = []
-            self._rescore(self.model(self.cloud.z))
-        alive = np.isfinite(before) & np.isfinite(self.log_weights)
-        self._agreement = (
-            ess(self.cloud.log_likelihood[alive] - before[alive]) if alive.any() else 0
-        )
+    def _settle(self, cloud: Cloud, beta: float) -> None:
+        self.population = Population.settled(cloud, beta)
+        self.training.add(cloud, beta)
 
-    def _rescore(self, cloud: Cloud | None = None) -> tuple[Cloud, float]:
-        """Reweight the cloud for a changed model. Returns a sample at the next beta, and that."""
-        self.cloud = cloud or self.model.score(self.cloud.z, self.cloud.outputs)
-        beta = self._next_beta()
-        return self.sample(self.size, beta), beta
+    def _refit(self, beta: float) -> None:
+        self.fit = self.training.fit(self.model, self.model.predicted(self.sample(beta)), beta)
 
-    def _adopt(self, cloud: Cloud, log_density: Array | None = None) -> None:
-        """Take a cloud drawn from prior · exp(log_density); by default, from its own target."""
-        self.cloud = cloud
-        if log_density is None:
-            log_density = self.beta * cloud.log_likelihood if self.beta else np.zeros(len(cloud))
-        self._log_density = log_density
+    def _correct(self, final: bool) -> float:
+        """Refit the corrections. Returns the ESS that the change leaves to the population."""
+        before, base = self.population, self.model.ladder.base
+        self.population = after = self.corrections.learn(before, final)
+        if self.model.ladder.base != base:
+            self.training = Training(self.problem, 4 * self.size)
+            self.training.add(after.cloud, after.beta or after.next_beta / 4)
+        return ess(after.log_weights(1.0)) / max(ess(before.log_weights(1.0)), 1e-300)
 
-    @property
-    def log_weights(self) -> Array:
-        return self.log_weights_at(self.beta)
-
-    def log_weights_at(self, beta: float) -> Array:
-        alive = np.isfinite(self.cloud.log_likelihood) & np.isfinite(self._log_density)
-        log_weights = np.full(len(alive), -np.inf)
-        log_weights[alive] = beta * self.cloud.log_likelihood[alive] - self._log_density[alive]
-        return log_weights
-
-    def _next_beta(self) -> float:
-        if self.beta == 1:
-            return 1.0
-        rows = resample(self.log_weights, len(self.cloud), np.random.default_rng(0))
-        step = next_step(self.cloud.log_likelihood[rows], 1 - self.beta)
-        return 1.0 if step == 1 - self.beta else self.beta + step
-
-    def _step(self) -> None:
-        self.beta = self._next_beta()
-        tempering = self.tempering(emulated=False)
-        self._adopt(tempering.refresh(self.cloud, self.log_weights, self.beta, self.size))
-        self._remember(self.beta)
-
-    def _leap(self) -> bool:
-        """Temper on the emulator as far as it can be trusted, if that is at least one step."""
-        beta = self._next_beta()
-        if self.fit is None or not self.fit.explained:
+    def _leap(self, beta: float) -> bool:
+        """Temper on the emulator as far as it can be trusted, if that is as far as `beta`."""
+        own = self.misfit(beta)
+        if self.fit is None or not self.fit.explained or own > 2 * self._leap_misfit:
             return False
-        own = self._misfit(beta)
-        if own > 2 * _LEAP_MISFIT:
+        reach = self._leap_misfit / (own + self._leap_misfit * self.corrections.doubt + 1e-300)
+        reach = min(1 / beta, max(reach, 1))
+        visited = self._visit(1.0 if reach == 1 / beta else beta * reach)
+        if _agreement(visited) < _LEAST_AGREEMENT:
+            self.training.add(visited.cloud, self.population.beta or beta / 4)
             return False
-        reach = _LEAP_MISFIT / (own + self.corrections.doubt + 1e-300)
-        return self._visit(min(1.0, beta * max(reach, 1)))
-
-    def _visit(self, beta: float) -> bool:
-        """Solve a batch from the emulator's posterior at `beta`, and adopt it if it is true."""
-        tempering = self.tempering(emulated=True)
-        cloud = tempering.model(self.sample(self.size).z)
-        start = self.beta
-        if start > 0:
-            alive = np.where(np.isfinite(cloud.log_likelihood), 0, -np.inf)
-            cloud = tempering.refresh(cloud, alive, start, self.size)
-        cloud = tempering.advance(cloud, start, beta)
-        rows = np.unique(cloud.z[:, 0], return_index=True, return_counts=True)
-        keep = self.rng.permutation(len(rows[1]))[: self.size // 2]
-        cloud, copies = cloud[rows[1][keep]], rows[2][keep]
-        solved = self.model(cloud.z)
-        log_density = beta * cloud.log_likelihood - np.log(copies)
-        with np.errstate(invalid="ignore"):
-            agreement = ess(
-                np.nan_to_num(
-                    beta * solved.log_likelihood - log_density, nan=-np.inf, neginf=-np.inf
-                )
-            )
-        if agreement < _LEAP_ESS:
-            self._history.insert(-1, (self._history[-1][0], solved))
-            return False
-        self.beta = beta
-        self._adopt(solved, log_density)
-        self._remember(beta)
+        self._leapt_boldly |= _agreement(visited) < _CLOSE_AGREEMENT
+        self.population = visited
+        self.training.add(visited.cloud, visited.beta)
         return True
+
+    def _visit(self, beta: float) -> Population:
+        """A batch of solves, drawn from the emulator's posterior at `beta`."""
+        assert self.fit is not None
+        tempering, start = self.tempering(self.fit.emulator), min(self.population.beta, beta)
+        cloud = tempering.model(self.sample(self.population.beta).z)
+        if start > 0:
+            cloud = tempering.refresh(
+                cloud, start, self.size, rounds=1 + (start < self.population.beta)
+            )
+        cloud = tempering.advance(cloud, start, beta)
+        _, rows, copies = np.unique(cloud.z[:, 0], return_index=True, return_counts=True)
+        chosen = self.rng.permutation(len(rows))[: self.size // 2]
+        cloud = cloud[rows[chosen]]
+        log_density = beta * cloud.log_likelihood - np.log(copies[chosen])
+        return Population(self.model(cloud.z), beta, log_density)
 
     def _train(self) -> None:
         """Improve the emulator at the posterior while that saves solves, or else drop it."""
-        if not self._history:
-            self._remember(1.0)
         previous = np.inf
-        while True:
-            self._fit_emulator()
-            own = self._misfit(1.0) if self.fit else np.inf
-            known = self.fit.weights.sum() if self.fit else 0
-            if own > 2 * _LEAP_MISFIT or own > 0.95 * previous:
+        for _ in range(_MOST_LESSONS):
+            self._refit(1.0)
+            own = self.misfit(1.0)
+            if self.fit is None or own > 4 * _USABLE_MISFIT or not self._emulate:
                 break
-            if known >= min(_TRAINING_PER_MISFIT * own, 4 * self.size):
+            # Where the last batch disagreed, the emulator's posterior has moved since.
+            settled = _agreement(self.population) > _CLOSE_AGREEMENT * np.exp(-2 * own)
+            enough = self.fit.known >= min(_TRAINING_PER_MISFIT * own, 0.8 * self.training.most)
+            if settled and (enough or own > 0.9 * previous):
                 break
             previous = own
-            if not (self._visit(1.0) and self._visit(1.0)):
-                own = np.inf
-                break
-        self.emulator_misfit = own
-        if own > _EMULATOR_MISFIT:
+            # Half of the new points come from a wider posterior, to test and teach the tails.
+            self.training.add(self._visit(0.5).cloud, 0.8)
+            visited = self._visit(1.0)
+            self.training.add(visited.cloud, 1.0)
+            if self._leapt_boldly or _agreement(visited) > _CLOSE_AGREEMENT:
+                self.population = visited
+        else:
+            own = np.inf
+        if own > _USABLE_MISFIT or not self._emulate:
             self.fit = None
 
-    def _remember(self, beta: float) -> None:
-        self._history.append((beta, self.cloud))
 
-    def _misfit(self, beta: float) -> float:
-        assert self.fit is not None
-        cloud = self.model.predicted(self.sample(self.size, beta))
-        return misfit(self.scorer, cloud, self.fit.residuals, self.fit.weights, beta)
-
-    def _fit_emulator(self) -> None:
-        betas = np.concatenate([np.full(len(cloud), beta) for beta, cloud in self._history])
-        known = Cloud.join([cloud for _, cloud in self._history])
-        weights = relevance(betas, betas[-1]) * ~failed(known.outputs)
-        # The latest copy of each point, and the latest points.
-        rows = len(known) - 1 - np.unique(known.z[::-1, 0], return_index=True)[1]
-        rows = np.sort(rows[weights[rows] > 0])[-6 * self.size :]
-        known, weights = self.model.predicted(known[rows]), weights[rows]
-        self.fit = None
-        if len(rows) < 8:
-            self._sensitivity = np.zeros((self.problem.dimension,) * 2)
-            return
-        self._sensitivity = sensitivity(self.problem, known.z, known.outputs, weights, betas[-1])
-        inputs = self.problem.prior_map.natural(known.z)
-        polynomial = fit_polynomial(inputs, known.outputs, weights, self._sensitivity)
-        latest = weights > 0.9
-        if latest.sum() < 8:
-            return
-        residuals = polynomial.ridge.held_out[latest]
-        variation = known.outputs[latest].var(axis=0) + 1e-300
-        explained = np.median(np.square(residuals).mean(axis=0) / variation) < 0.5
-        self.fit = Fit(Emulator(self.scorer, polynomial), residuals, weights[latest], explained)
+def _agreement(population: Population) -> float:
+    """The ESS that its weights leave to a population."""
+    return ess(population.log_weights(population.beta))

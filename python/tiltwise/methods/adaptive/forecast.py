@@ -8,6 +8,7 @@ from tiltwise.checks import Array
 from tiltwise.methods.adaptive.discrepancy import influence, misfit, spread_over
 from tiltwise.methods.adaptive.explore import Explorer
 from tiltwise.methods.adaptive.ladder import Ladder
+from tiltwise.numerics.regression import spread
 
 _SLOWEST_RATE = 0.9
 _FEW_PILOTS = 4
@@ -16,16 +17,19 @@ _FEW_PILOTS = 4
 class Forecast:
     def __init__(self, explorer: Explorer) -> None:
         self.explorer, self.scorer, self.problem = explorer, explorer.scorer, explorer.problem
-        self.ladder = explorer.corrections.ladder
-        self._solved = explorer.sample(explorer.size)
+        self.model, self.ladder = explorer.model, explorer.model.ladder
+        self._solved = explorer.sample(1.0)
         self.cloud = explorer.model.predicted(self._solved)
         self.values = self.scorer.quantity(self.cloud.z, self.cloud.outputs, explorer.model.exact)
+        self.centre = np.ma.median(np.ma.masked_invalid(self.values), axis=0).filled(0)
+        self.values = np.where(np.isnan(self.values), self.centre, self.values)
+        self.scale = spread(self.values)
 
     def term_variances(self, emulated: bool) -> Array:
         """Shape (stages, 1 + k). The first stage's is measured by many samples, so it is 0 here."""
         variances = [np.zeros(1 + self.values.shape[1])]
         if emulated and (fit := self.explorer.fit):
-            variances.append(self._variance(fit.residuals, fit.weights))
+            variances.append(self._variance(fit.residuals, np.ones(len(fit.residuals))))
         for level, rung in enumerate(self.ladder.rungs, start=self.ladder.base + 1):
             errors = rung.ridge.held_out * self.ladder.remainder(level)
             variance = self._variance(errors, rung.weights)

@@ -60,14 +60,15 @@ class Ladder:
         return self._climb(z, [outputs], level) - self._climb(z, [outputs], level - 1)
 
     def solve_base(self, solver: Solver, z: Array) -> Array:
-        """The base level's outputs. Where it fails, what it should have given, by a finer solve."""
-        x = self.problem.prior_map(z)
-        outputs = solver.solve(x, self.base)
+        return self.mend(solver, z, solver.solve(self.problem.prior_map(z), self.base))
+
+    def mend(self, solver: Solver, z: Array, outputs: Array) -> Array:
+        """Replace the base level's failures by what it should have given, by finer solves."""
         for level in range(self.base + 1, self.problem.levels):
             rows = np.flatnonzero(failed(outputs))
             if rows.size == 0:
                 break
-            finer = guess = solver.solve(x[rows], level)
+            finer = guess = solver.solve(self.problem.prior_map(z[rows]), level)
             for _ in range(3):
                 guess = guess + finer - self._climb(z[rows], [guess], level)
             if outputs.shape[1] == 0:
@@ -121,6 +122,7 @@ class Ladder:
         return float(np.clip(self.rungs[-1].rate, 0, 0.7)) if self.rungs else 0.0
 
     def _features(self, z: Array, outputs: Array) -> Array:
+        assert self.output_axes is not None
         inputs = self.problem.prior_map.natural(z) / self.input_scale
         return np.hstack([inputs, outputs @ self.output_axes])
 

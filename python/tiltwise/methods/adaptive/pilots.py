@@ -1,6 +1,7 @@
 """Pilot solves: a few points solved at several levels, from which the corrections are learnt."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -12,11 +13,10 @@ _FORGOTTEN = 0.01
 
 def relevance(betas: Array, beta: float) -> Array:
     """The weight at `beta` of points drawn at lower ones: from a wider cloud, they fit worse."""
-    weights = np.minimum(betas / beta, 1) ** 1.5
-    return np.where(weights >= _FORGOTTEN * weights.max(initial=0), weights, 0)
+    return np.minimum(betas / beta, 1) ** 1.5
 
 
-@dataclass
+@dataclass(eq=False)
 class _Pilot:
     z: Array
     beta: float
@@ -32,6 +32,15 @@ class Pilots:
     def __init__(self, solver: Solver) -> None:
         self._solver = solver
         self._pilots: list[_Pilot] = []
+        self._round_start = 0
+
+    def begin_round(self) -> None:
+        self._round_start = len(self._pilots)
+
+    def set_beta(self, beta: float) -> None:
+        """This round's pilots serve its temperature, which moves as the corrections improve."""
+        for pilot in self._pilots[self._round_start :]:
+            pilot.beta = beta
 
     def count(self, level: int, beta: float) -> float:
         """How many points the solves at `level` are worth at `beta`, failed ones included."""
@@ -40,39 +49,51 @@ class Pilots:
 
     def add(self, levels: range, count: int, z: Array, beta: float) -> None:
         """Solve up to `count` more points at `levels`: earlier pilots first, then rows of z."""
-        chosen = [
+        ready = [
             pilot
-            for pilot in reversed(self._pilots)
+            for pilot in self._pilots
             if pilot.beta >= 0.7 * beta and levels[-1] not in pilot.outputs
-        ][:count]
+        ]
+        chosen = _most_telling(ready, levels[-3:-1], count)
         taken = {pilot.z[0] for pilot in self._pilots}
         for row in z:
             if len(chosen) < count and row[0] not in taken:
                 taken.add(row[0])
                 self._pilots.append(_Pilot(row, beta))
                 chosen.append(self._pilots[-1])
-        for level in levels:
-            self._solve([pilot for pilot in chosen if level not in pilot.outputs], level)
+        self._solve(chosen, levels)
 
     def complete(self, levels: range) -> None:
         """Solve the points that have the last of `levels` at the others too."""
-        for level in levels:
-            reached = [pilot for pilot in self._pilots if levels[-1] in pilot.outputs]
-            self._solve([pilot for pilot in reached if level not in pilot.outputs], level)
+        self._solve([pilot for pilot in self._pilots if levels[-1] in pilot.outputs], levels)
 
     def table(self, levels: range, beta: float) -> tuple[Array, list[Array], Array]:
         """The relevant points that succeeded at all `levels`, their outputs and their weights."""
         pilots = [pilot for pilot in self._pilots if pilot.succeeded(levels)]
         weights = relevance(np.array([pilot.beta for pilot in pilots]), beta)
-        pilots = [pilot for pilot, weight in zip(pilots, weights, strict=True) if weight > 0]
+        relevant = weights >= _FORGOTTEN * weights.max(initial=0)
+        pilots = list(compress(pilots, relevant))
         solved = [np.array([pilot.outputs[level] for pilot in pilots]) for level in levels]
-        return np.array([pilot.z for pilot in pilots]), solved, weights[weights > 0]
+        return np.array([pilot.z for pilot in pilots]), solved, weights[relevant]
 
-    def _solve(self, pilots: list[_Pilot], level: int) -> None:
-        if not pilots:
-            return
-        x = self._solver.problem.prior_map(np.array([pilot.z for pilot in pilots]))
+    def _solve(self, pilots: list[_Pilot], levels: range) -> None:
+        lacking = {level: [p for p in pilots if level not in p.outputs] for level in levels}
+        lacking = {level: pilots for level, pilots in lacking.items() if pilots}
+        to_x = self._solver.problem.prior_map
+        requests = [(to_x(np.array([p.z for p in lacking[level]])), level) for level in lacking]
         with self._solver.phase("pilots"):
-            outputs = self._solver.solve(x, level)
-        for pilot, row in zip(pilots, outputs, strict=True):
-            pilot.outputs[level] = row
+            solved = self._solver.solve_together(requests)
+        for level, outputs in zip(lacking, solved, strict=True):
+            for pilot, row in zip(lacking[level], outputs, strict=True):
+                pilot.outputs[level] = row
+
+
+def _most_telling(pilots: list[_Pilot], below: range, count: int) -> list[_Pilot]:
+    """Favour points where the two levels `below` differ: where they agree, no rate can be seen."""
+    known = [pilot for pilot in pilots if len(below) == 2 and pilot.succeeded(below)]
+    if len(known) < 2 * count or count == 0:
+        return sorted(pilots, key=lambda pilot: -len(pilot.outputs))[:count]
+    squares = np.square([pilot.outputs[below[1]] - pilot.outputs[below[0]] for pilot in known])
+    order = np.argsort(-(squares / (squares.mean(axis=0) + 1e-300)).sum(axis=1), kind="stable")
+    places = np.linspace(0, 0.7, count) if count > 1 else np.array([0.3])
+    return [known[order[int(place * len(known))]] for place in places]

@@ -10,45 +10,57 @@ import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.methods.adaptive.allocation import Allocation
+from tiltwise.methods.adaptive.forecast import Forecast
+from tiltwise.methods.adaptive.keeper import Keeper
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.methods.adaptive.tally import Summary, Tally, Weighted
-from tiltwise.numerics.annealing import Annealer, Pool
+from tiltwise.numerics.annealing import Annealer, Pool, Trial
+from tiltwise.numerics.moves import Cloud
 from tiltwise.numerics.streams import Streams
 from tiltwise.numerics.weights import log_mean, resample
 from tiltwise.solving.solver import BudgetSpentError
 
 _FIRST_STATES = 256
-_FEWEST_WALKERS = 96
+_FEWEST_WALKERS = 192
 _FIRST_CHECKS = 128
+_FEWEST_SOLVES = 32  # in one request, to keep many workers busy
 _MOST_NUMBERS = 2**22  # in one step's arrays
+_TAME, _FARTHEST = 6.0, 30.0  # in posterior standard deviations
 _MOST_KEPT = 20_000
 _SURPRISE = 4.0  # a region met once in N, two standard deviations from the mean
 
 
 class Production:
-    """`predicted` is each term's variance by the pilots, and `centre` is near the answer."""
-
     def __init__(
-        self, base: BaseLevel, annealer: Annealer, streams: Streams, predicted: Array, centre: Array
+        self, forecast: Forecast, annealer: Annealer, trial: Trial, streams: Streams
     ) -> None:
-        self.base, self.annealer, self.streams, self.predicted = base, annealer, streams, predicted
+        self.base = base = forecast.model
+        self.annealer, self.trial, self.streams = annealer, trial, streams
         self.solver, self.scorer, self.problem = base.solver, base.scorer, base.solver.problem
         self.emulated = not isinstance(annealer.model, BaseLevel)
         self.levels = range(base.ladder.base - self.emulated, self.problem.levels)
-        self.tally = Tally(len(self.levels), centre)
-        self.kept: list[list[tuple[Array, Array]]] = [[] for _ in self.levels]
+        self.predicted, self._scale = forecast.term_variances(self.emulated), forecast.scale
+        self.tally = Tally(len(self.levels), forecast.centre)
+        self._trial_values = self._values(
+            0, self._predicted(trial.cloud), np.ones(len(trial.cloud))
+        )
         self.pool: Pool | None = None
         self._states = max(annealer.states // 2, 1)
         self._picks_left = 0
-        width = self.problem.dimension + self.solver.length * len(self.levels) + len(centre)
+        self.log_scale = np.nan  # weights are in units of exp(log_scale), near the evidence
+        width = self.problem.dimension + self.solver.length * len(self.levels) + len(self._scale)
         self._most_rows = max(_MOST_NUMBERS // width, 512)
+        self.keepers = [Keeper(min(_MOST_KEPT, self._most_rows)) for _ in self.levels]
         self.first_walkers = max(_FIRST_STATES // self._states, _FEWEST_WALKERS)
 
     def summary(self) -> Summary:
         summary = self.tally.summary(self.predicted)
         unseen = (self._surprises() / np.maximum(self.tally.counts, 1) ** 2).sum()
         extra = unseen * np.append(1 / _SURPRISE, summary.sd**2)
-        return replace(summary, variance=summary.variance + extra)
+        # The bias from regions that exploration found and the walkers have yet to reach.
+        missed = self.trial.unreached(summary.size) / len(self.trial.cloud)
+        bias = np.append(missed.sum(), missed @ np.nan_to_num(self._trial_values - summary.mean))
+        return replace(summary, variance=summary.variance + extra + bias**2)
 
     def step(self, summary: Summary | None) -> None:
         """Take more observations, guided by the last summary. Raises if none can be afforded."""
@@ -77,9 +89,11 @@ class Production:
         allocation = Allocation(self._costs(), self._surprises(), self._states)
         more = allocation.more(self.tally.counts, variances)
         more[1:] = np.maximum.accumulate(more[:0:-1])[::-1]
+        if more[1:].any():
+            more[1] = max(more[1], _FEWEST_SOLVES)
         picks = more[1:].max(initial=0)
         if more[0] > 0 or picks > self._picks_left:
-            more[0] = max(more[0], picks / self._states, self.first_walkers / 2)
+            more[0] = max(more[0], picks / self._states, self.first_walkers / 3)
         rows = max(more[0] * (1 + self.annealer.states), picks)
         return np.ceil(more * min(1, self._most_rows / rows))
 
@@ -110,60 +124,70 @@ class Production:
     def _walk(self, count: int, rng: np.random.Generator) -> None:
         self.pool = pool = self.annealer.draw(count, rng)
         self._picks_left = count * self._states
-        self._first_walker = int(self.tally.counts[0])
-        states = pool.states if self.emulated else self.base.predicted(pool.states)
-        points = self._weigh(0, states.z, states.outputs, states.log_likelihood, pool.log_base)
-        self.tally.observe(0, self._first_walker + np.arange(count))
-        self.tally.add(0, self._first_walker + pool.owner, points)
+        first = int(self.tally.counts[0])
+        if first == 0:
+            log_mass = log_mean(pool.log_base + pool.states.log_likelihood)
+            self.log_scale = max(log_mass, -1e300) + np.log(len(pool.states) / count)
+        self._owners = first + pool.owner
+        self._walked = self._weigh(0, self._predicted(pool.states), pool.log_base)
+        deviations = np.nan_to_num(self._walked.values - self.tally.centre) / self._scale
+        self._distances = np.square(np.clip(deviations, -_FARTHEST, _FARTHEST)).mean(axis=1)
+        if self.emulated:
+            # An emulator's outliers may be inventions, so they are left to the next term.
+            tamed = self.tally.centre + self._scale * np.clip(deviations, -_TAME, _TAME)
+            values = np.where(np.abs(deviations) > _TAME, tamed, self._walked.values)
+            self._walked = Weighted(self._walked.weights, values)
+        self.tally.observe(0, first + np.arange(count))
+        self.tally.add(0, self._owners, self._walked)
 
     def _refine(self, counts: np.ndarray, rng: np.random.Generator) -> None:
         assert self.pool is not None
-        pool, ladder = self.pool, self.base.ladder
-        rows = resample(pool.log_mass, counts[1], rng)
-        self._picks_left -= len(rows)
-        log_mass = log_mean(pool.log_mass) + np.log(len(pool.states) / pool.walkers)
-        log_base = log_mass + pool.log_base[rows] - pool.log_mass[rows]
-        walkers, picked = self._first_walker + pool.owner[rows], pool.states[rows]
+        ladder, (rows, log_boost) = self.base.ladder, self._pick(counts[1], rng)
+        walkers, picked = self._owners[rows], self.pool.states[rows]
+        log_base = self.pool.log_base[rows] + log_boost
+        below = Weighted(self._walked.weights[rows] * np.exp(log_boost), self._walked.values[rows])
         solved = [] if self.emulated else [picked.outputs]
-        picked = picked if self.emulated else self.base.predicted(picked)
-        below = self._weigh(
-            0, picked.z, picked.outputs, picked.log_likelihood, log_base, keep=False
-        )
-        for stage in np.flatnonzero(counts[1:]) + 1:
+        x = self.problem.prior_map(picked.z)
+        stages = range(1, 1 + np.count_nonzero(counts[1:]))
+        requests = [(x[: counts[stage]], self.levels[stage]) for stage in stages]
+        for stage, found in zip(stages, self.solver.solve_together(requests), strict=True):
             count, level = counts[stage], self.levels[stage]
             z, solved = picked.z[:count], [outputs[:count] for outputs in solved]
-            if level == ladder.base:
-                solved.append(ladder.solve_base(self.solver, z))
-            else:
-                solved.append(self.solver.solve(self.problem.prior_map(z), level))
+            solved.append(ladder.mend(self.solver, z, found) if level == ladder.base else found)
             outputs = ladder.predict(z, solved)
             log_likelihood = self.scorer.log_likelihood(z, outputs, level == self.problem.finest)
-            above = self._weigh(stage, z, outputs, log_likelihood, log_base[:count])
+            above = self._weigh(stage, Cloud(z, outputs, log_likelihood), log_base[:count])
             self.tally.observe(stage, walkers[:count])
             self.tally.add(stage, walkers[:count], above)
             coarser = Weighted(below.weights[:count], below.values[:count])
             self.tally.add(stage, walkers[:count], coarser, sign=-1)
             below = above
 
-    def _weigh(
-        self,
-        stage: int,
-        z: Array,
-        outputs: Array,
-        log_likelihood: Array,
-        log_base: Array,
-        keep: bool = True,
-    ) -> Weighted:
-        """The quantity is not evaluated at points of no weight, where it may well overflow."""
-        log_weights = np.minimum(log_base + log_likelihood - self.annealer.log_evidence, 80)
-        alive = log_weights > -80
-        weights = np.where(alive, np.exp(log_weights), 0)
-        values = np.zeros((len(z), len(self.tally.centre)))
+    def _pick(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, Array]:
+        """Rows of the pool, and the log factors that make each stand for one whole walker.
+
+        States far from the mean are favoured: a wrong weight moves the answer most there.
+        """
+        assert self.pool is not None
+        self._picks_left -= count
+        log_chances = self.pool.log_mass + np.log1p(self._distances)
+        log_total = log_mean(log_chances) + np.log(len(log_chances) / self.pool.walkers)
+        rows = resample(log_chances, count, rng)
+        return rows, log_total - log_chances[rows]
+
+    def _predicted(self, cloud: Cloud) -> Cloud:
+        return cloud if self.emulated else self.base.predicted(cloud)
+
+    def _weigh(self, stage: int, cloud: Cloud, log_base: Array) -> Weighted:
+        log_weights = np.minimum(log_base + cloud.log_likelihood - self.log_scale, 80)
+        weights = np.where(log_weights > -80, np.exp(log_weights), 0)
+        self.keepers[stage].offer(cloud.z[weights > 0], weights[weights > 0])
+        return Weighted(weights, self._values(stage, cloud, weights))
+
+    def _values(self, stage: int, cloud: Cloud, weights: Array) -> Array:
+        """The quantity. It is not evaluated at points of no weight, where it may well overflow."""
+        alive, values = weights > 0, np.tile(self.tally.centre, (len(cloud), 1))
         if alive.any():
             exact = self.levels[stage] == self.problem.finest
-            values[alive] = self.scorer.quantity(z[alive], outputs[alive], exact)
-        if keep and sum(len(kept) for kept, _ in self.kept[stage]) < min(
-            _MOST_KEPT, self._most_rows
-        ):
-            self.kept[stage].append((z[alive], weights[alive]))
-        return Weighted(weights, values)
+            values[alive] = self.scorer.quantity(cloud.z[alive], cloud.outputs[alive], exact)
+        return values

@@ -12,12 +12,10 @@ from tiltwise.methods.adaptive.forecast import Forecast
 from tiltwise.methods.adaptive.production import Production
 from tiltwise.methods.adaptive.stopping import Stopping, Verdict
 from tiltwise.methods.adaptive.tally import Summary
-from tiltwise.numerics.annealing import Annealer
-from tiltwise.numerics.moves import Cloud
-from tiltwise.numerics.reference import fit_reference
+from tiltwise.numerics.annealing import Annealer, Trial
+from tiltwise.numerics.moves import Cloud, Model
 from tiltwise.numerics.streams import Streams
-from tiltwise.numerics.tempering import worth
-from tiltwise.numerics.weights import ess, log_mean, normalise, resample
+from tiltwise.numerics.weights import ess, log_mean, normalise
 from tiltwise.progress import Progress
 from tiltwise.result import Result, Sample, Term
 from tiltwise.solving.scoring import Scorer
@@ -51,7 +49,7 @@ class _Run:
             outcome: Verdict | int = self._sample(repairs=_REPAIRS)
             for repairs in reversed(range(_REPAIRS)):
                 if isinstance(outcome, int):
-                    self._repair(outcome)
+                    self._repair(outcome, repairs)
                     outcome = self._sample(repairs)
             assert isinstance(outcome, Verdict)
         except (BudgetSpentError, LostError) as error:
@@ -63,15 +61,9 @@ class _Run:
     def _sample(self, repairs: int) -> Verdict | int:
         """Sample until there is a verdict, or a stage turns out to be worth repairing."""
         with self.solver.phase("explore"):
-            forecast, emulated = Forecast(self.explorer), self.explorer.fit is not None
+            forecast = Forecast(self.explorer)
             self.mesh_error = forecast.mesh_error()
-            self.production = production = Production(
-                self.explorer.model,
-                self._annealer(emulated),
-                self.streams,
-                forecast.term_variances(emulated),
-                np.nan_to_num(np.nanmedian(forecast.values, axis=0)),
-            )
+            self.production = production = Production(forecast, *self._annealer(), self.streams)
         prior_values = self._prior_values()
         self.stopping = Stopping(self.goal, np.ptp(prior_values, axis=0))
         began = self.solver.work
@@ -90,43 +82,46 @@ class _Run:
             tolerance = self.goal.tolerance(np.abs(summary.mean), summary.sd)
             self.progress.accuracy(self.stopping.error(summary), tolerance)
 
-    def _annealer(self, emulated: bool) -> Annealer:
+    def _annealer(self) -> tuple[Annealer, Trial]:
         """Fit the reference to a well-mixed sample of the first stage's posterior."""
-        explorer, tempering = self.explorer, self.explorer.tempering(emulated)
-        size = max(explorer.size, _EMULATED_POINTS * emulated)
-        cloud = explorer.sample(explorer.size)
-        if emulated:
-            cloud = tempering.model(cloud.z)
-        alive = np.where(np.isfinite(cloud.log_likelihood), 0, -np.inf)
-        clouds = [tempering.refresh(cloud, alive, 1.0, size)]
-        clouds.append(tempering.refresh(clouds[0], np.zeros(size), 1.0, size))
-        cloud = Cloud.join(clouds[::-1])
-        reference = fit_reference(cloud.z, tempering.sensitivity, 0.7 * worth(cloud))
-        annealer = Annealer(tempering.model, reference, tempering.sizes, 1.0)
-        return annealer.tuned(clouds[1], explorer.rng)
+        explorer, cloud = self.explorer, self.explorer.sample(1.0)
+        # A stand-in is sampled a little flattened, to reach the mass that its errors would hide.
+        doubt = explorer.corrections.doubt + (explorer.misfit(1.0) if explorer.fit else 0)
+        beta = max(1 - np.sqrt(min(doubt, 0.4) / (2 * cloud.log_likelihood.var() + 1e-9)), 0.6)
+        model: Model = explorer.model
+        size = explorer.size
+        if explorer.fit is not None:
+            model, size = explorer.fit.emulator, max(size, _EMULATED_POINTS)
+            cloud = model(cloud.z)
+        tempering, clouds = explorer.tempering(model), [cloud]
+        for _ in range(3):
+            clouds.append(tempering.refresh(clouds[-1], beta, size))
+        reference = tempering.reference(Cloud.join(clouds[1:3]), beta)
+        return Annealer(model, reference, tempering.sizes, beta).tuned(clouds[3], explorer.rng)
 
     def _broken_stage(self, summary: Summary) -> int | None:
         """The first stage whose weights show that what lies below it misses much of its mass."""
         variances = summary.term_variances[:, 0]
         limits = np.full(len(variances), _BROKEN_STAGE)
         limits[0] = _BROKEN_SAMPLER
-        broken = np.flatnonzero(~(variances <= limits))
-        if broken.size == 0 and summary.mass > 0:
-            return None
-        return int(np.argmax(np.nan_to_num(variances / limits, nan=np.inf)))
+        if not ((variances <= limits).all() and summary.mass > 0):
+            return int(np.argmax(np.nan_to_num(variances / limits, nan=np.inf)))
+        if self.stopping.weights_stay_wild(summary):
+            counts = self.production.tally.counts
+            return int(np.argmax(np.where(counts > 0, variances / np.maximum(counts, 1), 0)))
+        return None
 
-    def _repair(self, stage: int) -> None:
+    def _repair(self, stage: int, repairs_left: int) -> None:
         production, explorer = self.production, self.explorer
-        assert production.pool is not None
+        level, self.summary = production.levels[stage], None
         with self.solver.phase("explore"):
-            if stage == 0:
-                pool = production.pool
-                explorer.include(pool.states.z[resample(pool.log_mass, 128, explorer.rng)])
-            elif stage == 1 and production.emulated:
-                explorer.fit = None
+            if level > explorer.model.ladder.base:
+                explorer.explore(level, careful=True)
+            elif production.emulated and repairs_left < _REPAIRS - 1:
+                explorer.explore(explorer.model.ladder.base, careful=True, emulate=False)
             else:
-                explorer.explore(base=production.levels[stage])
-        self.summary = None
+                clues = [keeper.heaviest() for keeper in production.keepers[: stage + 1]]
+                explorer.include(np.concatenate(clues))
 
     def _prior_values(self) -> Array:
         cloud = self.explorer.prior_cloud
@@ -145,7 +140,7 @@ class _Run:
             converged=verdict.converged,
             reason=verdict.reason,
             mesh_error=None if self.mesh_error is None else self._shaped(self.mesh_error),
-            log_evidence=float(production.annealer.log_evidence + np.log(summary.mass)),
+            log_evidence=float(production.log_scale + np.log(summary.mass)),
             log_evidence_error=float(np.sqrt(summary.variance[0])),
             ledger=self.solver.ledger(),
             terms=self._terms(summary),
@@ -169,9 +164,9 @@ class _Run:
     def _best_sample(self, summary: Summary) -> Sample:
         """The stage whose points best trade their number against their distance from the finest."""
         samples = []
-        for stage, kept in enumerate(self.production.kept):
-            if kept and sum(len(z) for z, _ in kept):
-                z, weights = (np.concatenate(parts) for parts in zip(*kept, strict=True))
+        for stage, keeper in enumerate(self.production.keepers):
+            if (kept := keeper.first()) is not None:
+                z, weights = kept
                 size = weights.sum() ** 2 / np.square(weights).sum()
                 size /= 3 if stage == 0 and self.production.annealer.states else 1
                 distance = summary.term_variances[stage + 1 :, 0].sum() / 50
@@ -183,8 +178,8 @@ class _Run:
         """The exploring cloud's answer. No level is vouched for, so its error is the prior's."""
         if self.explorer.prior_cloud is None:
             raise InputError(f"max_work = {self.solver.max_work:.3g} does not pay for one solve")
-        cloud = self.explorer.model.predicted(self.explorer.cloud)
-        log_weights = self.explorer.log_weights_at(1.0)
+        cloud = self.explorer.model.predicted(self.explorer.population.cloud)
+        log_weights = self.explorer.population.log_weights(1.0)
         weights = normalise(log_weights)
         values = np.nan_to_num(self.scorer.quantity(cloud.z, cloud.outputs))
         mean = weights @ values

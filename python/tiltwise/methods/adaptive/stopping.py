@@ -10,7 +10,8 @@ from tiltwise.methods.adaptive.tally import Summary
 
 MOST_WORK = 40_000  # times the default goal's: 200 times its accuracy
 _FEWEST_DOF = 10
-_PATIENCE = 64
+_PATIENCE = 64  # how much a sample may grow while only its diagnostics fail
+_REPAIR_PATIENCE = 12
 _MOST_GROWTH = 512
 
 
@@ -39,8 +40,7 @@ class Stopping:
         # A mean near zero could stray far enough by chance to meet a relative tolerance.
         met = error <= self.goal.tolerance(np.abs(summary.mean) - 3 * error, summary.sd)
         met |= (summary.sd <= _rounding(summary)) & ~stuck & (error <= _rounding(summary))
-        reliable = np.append(summary.dof[0], summary.dof[1:][summary.sd > _rounding(summary)])
-        if met.all() and reliable.min() >= _FEWEST_DOF:
+        if met.all() and _reliable(summary):
             return Verdict(True, "the tolerance is met")
         if (met | stuck).all():
             self._doubted_at = self._doubted_at or summary.size
@@ -49,6 +49,11 @@ class Stopping:
         if self.goal.max_work is None:
             return self._hopeless(summary, error, ~met & ~stuck, work)
         return None
+
+    def weights_stay_wild(self, summary: Summary) -> bool:
+        """Whether a few importance weights still rule the error bar, long after it was small."""
+        waited = 0 < _REPAIR_PATIENCE * self._doubted_at < summary.size
+        return waited and summary.dof[0] < _FEWEST_DOF
 
     def _hopeless(
         self, summary: Summary, error: Array, open_: np.ndarray, work: float
@@ -82,6 +87,13 @@ class Stopping:
         return np.where(constant, ranges, 0)
 
 
+def _reliable(summary: Summary) -> bool:
+    """Whether no few samples decide the error bars. Of many components, some look bad by chance."""
+    dof = np.append(summary.dof[0], summary.dof[1:][summary.sd > _rounding(summary)])
+    low = np.quantile(dof, 0.1, method="lower")
+    return bool(min(dof[0], low, 2.5 * dof.min()) >= _FEWEST_DOF)
+
+
 def _rounding(summary: Summary) -> Array:
     return 1e-13 * np.abs(summary.mean)
 
@@ -95,7 +107,7 @@ _NEVER_VARIED = (
     "hide a rare event; give atol"
 )
 _NO_PROGRESS = (
-    "the error is not falling as samples are added: the sampler can't follow this posterior"
+    "the error does not fall as samples are added: the sampler can't follow the posterior"
 )
 _ZERO_MEAN = (
     "the mean can't be told from zero, so the projected work to meet a relative tolerance has no "

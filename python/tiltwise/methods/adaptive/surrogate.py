@@ -2,15 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from tiltwise.checks import Array
-from tiltwise.likelihood import Gaussian
 from tiltwise.methods.adaptive.ladder import Ladder
 from tiltwise.numerics.moves import Cloud
 from tiltwise.numerics.polynomial import Polynomial
-from tiltwise.numerics.regression import fit_ridge, spread
-from tiltwise.problem import Problem
 from tiltwise.solving.scoring import Scorer
 from tiltwise.solving.solver import Solver
 
@@ -45,24 +40,10 @@ class Emulator:
 
     scorer: Scorer
     polynomial: Polynomial
-    exact = False
 
     def __call__(self, z: Array) -> Cloud:
-        outputs = self.polynomial(self.scorer.problem.prior_map.natural(z))
+        outputs = self.outputs(z)
         return Cloud(z, outputs, self.scorer.log_likelihood(z, outputs))
 
-    def predicted(self, cloud: Cloud) -> Cloud:
-        return cloud
-
-
-def sensitivity(problem: Problem, z: Array, outputs: Array, weights: Array, beta: float) -> Array:
-    """JᵀJ for the outputs' average Jacobian J, in units of the noise.
-
-    A general likelihood doesn't state its noise. The outputs' spread in a cloud at `beta` stands in.
-    """
-    slopes = fit_ridge(z, outputs, weights).slopes
-    if isinstance(problem.likelihood, Gaussian):
-        slopes = problem.likelihood.whiten(problem.likelihood.select(slopes))
-    else:
-        slopes = slopes / spread(outputs[weights >= weights.max() / 2]) / np.sqrt(beta)
-    return slopes @ slopes.T
+    def outputs(self, z: Array) -> Array:
+        return self.polynomial(self.scorer.problem.prior_map.natural(z))

@@ -11,6 +11,7 @@ import numpy as np
 
 from tiltwise.checks import Array
 
+_SKEW_ALLOWANCE = 4
 _PRIOR_WEIGHT = 8  # a term's predicted variance counts as this many observations
 
 
@@ -62,7 +63,7 @@ class Tally:
         self._squares[stage] += (weights * np.square(deviations)).sum(axis=0)
 
     def summary(self, predicted: Array) -> Summary:
-        """`predicted` holds each term's variance as the pilots predict it, shape (stages, 1 + k)."""
+        """`predicted` holds each term's variance by the pilots, shape (stages, 1 + k)."""
         counts = self.counts[:, None]
         divisors = np.maximum(counts, 1)
         terms = self._sums.sum(axis=1) / divisors
@@ -75,6 +76,8 @@ class Tally:
         variance = measured + unmeasured_variance(counts, predicted)
         scale = np.maximum(variance, np.finfo(float).tiny)
         dof = 1 / (np.square(squares / scale).sum(axis=0) + 1e-6)
+        # Skewed terms mostly understate their variance, and the more so the fewer pieces it has.
+        variance = variance * (1 + _SKEW_ALLOWANCE / dof)
         spreads = np.square(pieces).sum(axis=1) * counts**2
         term_variances = (spreads + _PRIOR_WEIGHT * predicted) / (counts + _PRIOR_WEIGHT)
         second = (self._squares / divisors).sum(axis=0) / mass - shift**2

@@ -1,0 +1,265 @@
+"""Problems with known answers, each hard in its own way. The default method was tuned on these."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from known_answers import Case, by_quadrature, embedded, linear_gaussian
+from scipy import stats
+
+import tiltwise as tw
+from tiltwise.checks import Array
+
+NORMAL = stats.norm()
+
+
+def model(
+    forward: Callable[[Array, int], Array], data: Any, sd: Any, dimension: int = 2, **changes: Any
+) -> tw.Problem:
+    settings = {"prior": [NORMAL] * dimension, "levels": 3, "likelihood": tw.Gaussian(data, sd=sd)}
+    return tw.Problem(forward=forward, vectorized=True, **(settings | changes))
+
+
+def random_linear(dimension: int, outputs: int, sd: float, levels: int = 4, seed: int = 0) -> Case:
+    rng = np.random.default_rng(seed)
+    limit, error = rng.standard_normal((2, outputs, dimension)) / np.sqrt(dimension)
+    data = limit @ rng.standard_normal(dimension) + sd * rng.standard_normal(outputs)
+    return linear_gaussian(lambda level: limit + 0.3 * error / 4**level, data, sd, levels)
+
+
+def linear() -> Case:
+    return random_linear(5, 8, 0.05)
+
+
+def single_level() -> Case:
+    return random_linear(10, 6, 0.1, levels=1)
+
+
+def one_parameter() -> Case:
+    problem = model(lambda x, level: np.exp(x * (1 + 0.3 / 4**level)), [2.0], 0.3, dimension=1)
+    return by_quadrature(problem, (-8, 3, 20_000))
+
+
+def five_hundred_parameters() -> Case:
+    return random_linear(500, 30, 0.05)
+
+
+def all_informed() -> Case:
+    return random_linear(100, 150, 0.05)
+
+
+def two_modes() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return np.stack([(x[:, 0] - 0.35) ** 2 * (1 + 0.2 / 4**level), x[:, 1] + x[:, 0] / 2], 1)
+
+    return by_quadrature(model(forward, [2.5, -0.3], 0.05), (-2, 2.5, 2000), (-2, 1, 500))
+
+
+def two_modes_in_twenty() -> Case:
+    return embedded(two_modes(), 1, 20, seed=1)
+
+
+def coarse_hides_a_mode() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        error = [1.0, 0.25, 0.0][level] * (x[:, 0] > 0)
+        return np.stack([x[:, 0] ** 2, x[:, 1] / 10 + 2 * error * x[:, 0]], 1)
+
+    return by_quadrature(model(forward, [1.5, 0.05], 0.05), (-2, 2, 2000), (-4, 4, 200))
+
+
+def thin_ridge() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return x[:, 1:] - (1 + 0.1 / 4**level) * x[:, :1] ** 2
+
+    return by_quadrature(model(forward, [-1.0], 0.02), (-3, 3, 3000), (-1.3, 6, 1500))
+
+
+def wavy_ridge() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return x[:, 1:] - (1 + 0.1 / 4**level) * np.abs(np.sin(2 * x[:, :1]))
+
+    return by_quadrature(model(forward, [0.0], 0.03), (-5, 5, 3000), (-0.3, 1.3, 400))
+
+
+def bent(level_error: float = 0.2) -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return np.exp(x[:, :1] / 2) * (1 + level_error / 4**level) + np.sin(x[:, 1:])
+
+    return by_quadrature(model(forward, [1.8], 0.15), (-6, 4, 600), (-6, 6, 600))
+
+
+def bent_in_thirty() -> Case:
+    return embedded(bent(), 4, 30, seed=2)
+
+
+def bent_in_five_hundred() -> Case:
+    return embedded(bent(), 2, 500, seed=3)
+
+
+def far_tail() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return x + 0.1 * np.sin(x[:, ::-1]) + 0.5 / 4**level
+
+    return by_quadrature(model(forward, [12.0, -7.0], 0.1), (10, 14, 400), (-9, -5, 400))
+
+
+def unknown_noise() -> Case:
+    times = np.linspace(0.2, 3, 15)
+    data = np.exp(-0.8 * times) + 0.03 * np.random.default_rng(0).standard_normal(15)
+
+    def forward(x: Array, level: int) -> Array:
+        steps = 4 * 2**level
+        return (1 + x[:, :1] * times / steps) ** -steps
+
+    problem = tw.Problem(
+        prior=[stats.lognorm(1), stats.halfcauchy(scale=0.5)],
+        forward=forward,
+        levels=4,
+        likelihood=lambda x, outputs: stats.norm.logpdf(data, outputs, x[:, 1:]).sum(axis=1),
+        vectorized=True,
+    )
+    return by_quadrature(problem, (0.5, 1.3, 400), (0, 0.3, 600))
+
+
+def pendulum() -> Case:
+    """A nonlinear ODE seen over several swings: each wrong frequency is a local optimum."""
+
+    def forward(x: Array, level: int) -> Array:
+        substeps, seen = 4 * 2**level, []
+        step, angle, speed = 0.5 / substeps, x[:, 1], np.zeros(len(x))
+        for index in range(16 * substeps):
+            speed = speed - step * x[:, 0] ** 2 * np.sin(angle + step / 2 * speed)
+            angle = angle + step * speed
+            if (index + 1) % substeps == 0:
+                seen.append(angle)
+        return np.stack(seen, 1)
+
+    data = forward(np.array([[3.1, 1.0]]), 2)[0] + 0.1 * np.random.default_rng(1).normal(size=16)
+    problem = model(forward, data, 0.1, prior=[stats.uniform(0.5, 5), stats.uniform(0.2, 1.6)])
+    return by_quadrature(replace(problem, cost=[1, 2, 4]), (2.9, 3.3, 150), (0.7, 1.3, 150))
+
+
+def heavy_tailed_quantity() -> Case:
+    problem = model(
+        lambda x, level: x[:, :1] + 0.2 / 4**level,
+        [0.5],
+        0.2,
+        quantity=lambda x, outputs: np.exp(1.3 * x[:, 1] + x[:, 0]),
+    )
+    return by_quadrature(problem, (-1, 2, 200), (-8, 10, 600))
+
+
+def misleading_coarse() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return np.sin(5 * x[:, ::-1]) - x if level == 0 else x + x**3 / 10 + 0.3 / 4**level
+
+    return by_quadrature(model(forward, [1.0, -0.5], 0.05), (0, 2, 400), (-1.5, 0.5, 400))
+
+
+def blind_coarse() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return np.stack([x[:, 0], (level > 0) * np.sinh(x[:, 1] + 0.1 / 4**level)], 1)
+
+    return by_quadrature(model(forward, [0.3, 2.0], 0.05), (-0.2, 0.8, 200), (1, 2, 400))
+
+
+def only_finest_differs() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return x + (level == 3) * (0.4 + 0.3 * np.sin(2 * x[:, ::-1]))
+
+    return by_quadrature(model(forward, [1.0, 0.0], 0.1, levels=4), (-1, 2, 400), (-2, 1, 400))
+
+
+def finest_differs_in_a_corner() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return x[:, :1] + (level == 2) * (x[:, 1:] > 1) * 0.3
+
+    return by_quadrature(model(forward, [0.5], 0.1), (-1, 2, 300), (-7, 7, 700))
+
+
+def coarse_failures() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        fails = (x[:, :1] > [1.0, 1.1, np.inf][level]) | ((level == 0) & (x[:, 1:] < -1.5))
+        return np.where(fails, np.nan, x[:, :1] + 0.1 * x[:, 1:] + 1 / 4**level)
+
+    return by_quadrature(model(forward, [1.1], 0.1), (-1, 3, 400), (-7, 7, 300))
+
+
+def rejected_failures() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return np.where((level == 2) & (x[:, 1:] > 1.5), np.nan, x[:, :1] + 0.3 / 4**level)
+
+    return by_quadrature(model(forward, [1.0], 0.1, on_failure="reject"), (0, 2, 200), (-7, 7, 700))
+
+
+def pressed_on_the_edge() -> Case:
+    priors = [stats.uniform(0, 1), stats.expon()]
+    problem = model(lambda x, level: np.sqrt(x) + 0.1 / 4**level, [1.3, -0.1], 0.05, prior=priors)
+    return by_quadrature(problem, (0.8, 1, 1000), (0, 0.05, 4000))
+
+
+def bounded_noise() -> Case:
+    def likelihood(x: Array, outputs: Array) -> Array:
+        return stats.uniform.logpdf(outputs, [0.8, -0.2], 0.4).sum(axis=1)
+
+    problem = model(lambda x, level: x + [0.6, 0.15, 0][level], [0, 0], 1, likelihood=likelihood)
+    return by_quadrature(problem, (0.8, 1.2, 200), (-0.2, 0.2, 200))
+
+
+def extreme_units() -> Case:
+    priors = [stats.lognorm(1, scale=1e-12), stats.norm(5e12, 1e12)]
+    problem = model(
+        lambda x, level: x * (1 + 0.2 / 4**level), [2e-12, 4e12], [2e-13, 1e11], prior=priors
+    )
+    return by_quadrature(problem, (5e-13, 4e-12, 400), (3e12, 5e12, 400))
+
+
+def predicted_quantity() -> Case:
+    """The quantity is an output that no datum measures, and its levels converge slowly."""
+
+    def forward(x: Array, level: int) -> Array:
+        return np.stack([x[:, 0], np.cos(2 * x[:, 1]) * (1 + np.exp(x[:, 1] / 2) / 2**level)], 1)
+
+    problem = model(
+        forward,
+        [0],
+        1,
+        levels=6,
+        likelihood=tw.Gaussian([0.4], sd=0.2, observed=[0]),
+        quantity=lambda x, outputs: outputs[:, 1],
+    )
+    return by_quadrature(problem, (-1, 2, 200), (-8, 8, 600))
+
+
+CASES: dict[str, Callable[[], Case]] = {
+    case.__name__: case
+    for case in (
+        linear,
+        single_level,
+        one_parameter,
+        five_hundred_parameters,
+        all_informed,
+        two_modes,
+        two_modes_in_twenty,
+        coarse_hides_a_mode,
+        thin_ridge,
+        wavy_ridge,
+        bent_in_thirty,
+        bent_in_five_hundred,
+        far_tail,
+        unknown_noise,
+        pendulum,
+        heavy_tailed_quantity,
+        misleading_coarse,
+        blind_coarse,
+        only_finest_differs,
+        finest_differs_in_a_corner,
+        coarse_failures,
+        rejected_failures,
+        pressed_on_the_edge,
+        bounded_noise,
+        extreme_units,
+        predicted_quantity,
+    )
+}

@@ -1,0 +1,34 @@
+"""The few of a stage's weighted points that outlive their batch."""
+
+import numpy as np
+
+from tiltwise.checks import Array
+
+_HEAVIEST = 32
+
+
+class Keeper:
+    """Keeps the first `most` points, as posterior draws, and the heaviest ones, as clues."""
+
+    def __init__(self, most: int) -> None:
+        self._room = most
+        self._first: list[tuple[Array, Array]] = []
+        self._heavy: list[tuple[Array, Array]] = []
+
+    def offer(self, z: Array, weights: Array) -> None:
+        if self._room > 0 and len(z):
+            self._first.append((z, weights))
+            self._room -= len(z)
+        z, weights = _joined([*self._heavy, (z, weights)])
+        rows = np.argsort(-weights)[:_HEAVIEST]
+        self._heavy = [(z[rows], weights[rows])]
+
+    def first(self) -> tuple[Array, Array] | None:
+        return _joined(self._first) if self._first else None
+
+    def heaviest(self) -> Array:
+        return self._heavy[0][0]
+
+
+def _joined(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    return np.concatenate([z for z, _ in parts]), np.concatenate([weights for _, weights in parts])

@@ -1,0 +1,131 @@
+"""Fit the emulator to the solves that exploration has made, and measure how far off it is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.likelihood import Gaussian
+from tiltwise.methods.adaptive.discrepancy import misfit
+from tiltwise.methods.adaptive.pilots import relevance
+from tiltwise.methods.adaptive.surrogate import BaseLevel, Emulator
+from tiltwise.numerics.moves import Cloud
+from tiltwise.numerics.polynomial import Polynomial, feature_count, fit_linear, fit_polynomial
+from tiltwise.numerics.regression import spread
+from tiltwise.problem import Problem
+from tiltwise.solving.solver import failed
+
+_FEWEST_POINTS = 16
+_GOOD_ENOUGH = 0.003
+_SLOPE_PROBES = 1000
+
+
+@dataclass(frozen=True)
+class Fit:
+    """An emulator, with its errors at the latest points, which it has not seen."""
+
+    emulator: Emulator
+    residuals: Array
+    explained: bool  # whether it accounts for most of the outputs' variation
+    known: float  # how many points its training set is worth
+
+    def misfit(self, cloud: Cloud, beta: float) -> float:
+        weights = np.ones(len(self.residuals))
+        return misfit(self.emulator.scorer, cloud, self.residuals, weights, beta)
+
+
+class Training:
+    """Solves of the base level, by the beta at which they were drawn.
+
+    `sensitivity` is the mean of JᵀJ for the outputs' Jacobian J, in units of the noise.
+    """
+
+    def __init__(self, problem: Problem, most: int) -> None:
+        self.problem, self.most = problem, most
+        self.sensitivity = self._relevance = np.zeros((problem.dimension, problem.dimension))
+        self._clouds: list[tuple[float, Cloud]] = []
+        self._emulator: Emulator | None = None
+        self._clouds_fitted = 0
+
+    def add(self, cloud: Cloud, beta: float) -> None:
+        self._clouds.append((beta, cloud[~failed(cloud.outputs)]))
+
+    def fit(self, model: BaseLevel, cloud: Cloud, beta: float) -> Fit | None:
+        """An emulator of `model` for use at `beta`, where `cloud` holds predicted outputs."""
+        known, weights, latest = self._table(model)
+        if latest.sum() < _FEWEST_POINTS:
+            return None
+        variation = known.outputs[latest].var(axis=0) + 1e-300
+        best, least = None, np.inf
+        for polynomial, residuals in self._candidates(known, weights, latest):
+            unexplained = np.median(np.square(residuals).mean(axis=0) / variation)
+            emulator = Emulator(model.scorer, polynomial)
+            fit = Fit(emulator, residuals, bool(unexplained < 0.5), weights.sum())
+            if (error := fit.misfit(cloud, beta)) < least:
+                best, least = fit, error
+                self._emulator = emulator
+                self._learn_directions(cloud.z, known.outputs[latest], residuals, beta)
+            if least < _GOOD_ENOUGH * beta:
+                break
+        return best
+
+    def _candidates(
+        self, known: Cloud, weights: Array, latest: np.ndarray
+    ) -> Iterator[tuple[Polynomial, Array]]:
+        """Emulators and their errors at points that they have not seen, the cheapest first."""
+        inputs = self.problem.prior_map.natural(known.z)
+        if self._emulator is not None and len(self._clouds) > self._clouds_fitted:
+            unseen = Cloud.join([cloud for _, cloud in self._clouds[self._clouds_fitted :]])
+            rows = np.isin(known.z[:, 0], unseen.z[:, 0]) & latest
+            if rows.sum() >= _FEWEST_POINTS:
+                old = self._emulator.polynomial
+                yield old, known.outputs[rows] - old(inputs[rows])
+        self._clouds_fitted = len(self._clouds)
+        if self._emulator is None or not self._emulator.polynomial.monomials.widths:
+            linear = fit_linear(inputs, known.outputs, weights)
+            yield linear, linear.ridge.held_out[latest]
+        polynomial = fit_polynomial(inputs, known.outputs, weights, self._relevance)
+        yield polynomial, polynomial.ridge.held_out[latest]
+
+    def _table(self, model: BaseLevel) -> tuple[Cloud, Array, np.ndarray]:
+        """The most relevant distinct points, their weights, and which came at the latest beta."""
+        betas = np.concatenate([np.full(len(cloud), beta) for beta, cloud in self._clouds])
+        known = Cloud.join([cloud for _, cloud in self._clouds])
+        rows = len(known) - 1 - np.unique(known.z[::-1, 0], return_index=True)[1]
+        rows = rows[np.lexsort((rows, betas[rows]))][-self.most :]
+        weights = relevance(betas[rows], betas.max(initial=0))
+        # Old points from far away spoil a fit that has enough near ones.
+        needed = 2 * feature_count(self._relevance, len(rows))
+        kept = (weights > 0.02) | (np.arange(len(rows)) >= len(rows) - needed)
+        rows, weights = rows[kept], weights[kept]
+        return model.predicted(known[rows]), np.maximum(weights, 1e-9), weights > 0.9
+
+    def _learn_directions(self, z: Array, outputs: Array, residuals: Array, beta: float) -> None:
+        def measured(changes: Array) -> Array:
+            return self._in_noise_units(changes, spread(outputs) * np.sqrt(beta))
+
+        jacobians = [measured(jacobian) for jacobian in self._slopes(z)]
+        self.sensitivity = sum(j @ j.T for j in jacobians) / np.float64(len(jacobians))
+        # What the emulator doesn't explain may depend on any direction.
+        unexplained = np.square(measured(residuals)).sum(axis=1).mean() / z.shape[1]
+        self._relevance = self.sensitivity + 0.1 * unexplained * np.eye(z.shape[1])
+
+    def _slopes(self, z: Array) -> Array:
+        """The emulator's Jacobians at a few of the points, by finite differences."""
+        assert self._emulator is not None
+        dimension, step = z.shape[1], 1e-4
+        offsets = np.vstack([np.zeros(dimension), step * np.eye(dimension)])
+        z = z[: np.clip(_SLOPE_PROBES // dimension, 4, 32)]
+        outputs = np.array([self._emulator.outputs(point + offsets) for point in z])
+        return (outputs[:, 1:] - outputs[:, :1]) / step
+
+    def _in_noise_units(self, changes: Array, spreads: Array) -> Array:
+        """For outputs with no stated noise, their `spreads` in the cloud stand in for it."""
+        likelihood = self.problem.likelihood
+        if not isinstance(likelihood, Gaussian):
+            return changes / spreads
+        measured = likelihood.whiten(likelihood.select(changes))
+        if likelihood.observed is None:
+            return measured
+        return np.hstack([measured, changes / (2 * spreads)])
