@@ -4,6 +4,7 @@ from tiltwise import problems, theory
 from tiltwise.archive import load
 from tiltwise.errors import AccuracyWarning, InputError, RunError
 from tiltwise.estimation import estimate
+from tiltwise.exact.posterior import PosteriorDraws, sample_exact
 from tiltwise.exact.rejection import poisson_rejection
 from tiltwise.exact.tally import Draws
 from tiltwise.likelihood import Gaussian
@@ -22,6 +23,7 @@ __all__ = [
     "InputError",
     "Ledger",
     "LightSB",
+    "PosteriorDraws",
     "Problem",
     "Result",
     "RunError",
@@ -33,5 +35,6 @@ __all__ = [
     "load",
     "poisson_rejection",
     "problems",
+    "sample_exact",
     "theory",
 ]

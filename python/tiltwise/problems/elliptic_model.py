@@ -8,7 +8,7 @@ which NumPy runs at full speed with nothing to compile.
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,11 @@ MAX_LEVEL = 20  # 2^23 elements, where the mesh's error has fallen to that of ro
 MEAN_COEFFICIENT = 0.15
 
 _WAVES = np.arange(1, 29)  # later modes add under 2e-18 to a, a tenth of the rounding of its mean
+_ALL_WAVES = np.arange(1, DIMENSION + 1)
+_AMPLITUDES = 0.4 * 4.0**-_ALL_WAVES
+_SIZES_AND_SLOPES = np.column_stack([_AMPLITUDES, np.pi * _ALL_WAVES * _AMPLITUDES])
+_LOAD_NORM = 100 / np.sqrt(3)  # of 100 x, in L²
+_FLUX_NORM = 100 / np.sqrt(45)  # of 50 x² less its mean
 _BLOCK = 4096  # elements in a rule: finer meshes are summed block by block, in bounded memory
 _CHUNK = 2**15  # values of a that are held at once, so that they stay in cache
 
@@ -37,17 +42,42 @@ class Rule(NamedTuple):
 class EllipticSolver:
     """p(1/4) and p(3/4) by linear elements, 2^(level + 3) of them, at any level to `MAX_LEVEL`."""
 
+    max_level: ClassVar[int] = MAX_LEVEL
+
     def __call__(self, x: ArrayLike, level: int) -> Array:
-        rows, n = checked_rows(x, DIMENSION), 8 << checked_level(level, MAX_LEVEL)
+        rows, n = checked_rows(x, DIMENSION), _elements(level)
         integrals = _integrate(rows, _element_rule(n, 0))
         for first in range(_BLOCK, n, _BLOCK):
             integrals += _integrate(rows, _element_rule(n, first))
         return _pressures(integrals)
 
+    def cost(self, level: int) -> int:
+        """The number of elements."""
+        return _elements(level)
+
+    def error_bound(self, x: ArrayLike, level: int) -> Array:
+        """A bound on each output's distance from the continuum solution, rounding aside.
+
+        It is h² ‖a′‖ ‖p″‖ / (π² min a) in L² norms, as derived in docs/exact-posterior.md.
+        """
+        rows, n = checked_rows(x, DIMENSION), _elements(level)
+        swing, slope = (np.abs(rows) @ _SIZES_AND_SLOPES).T
+        # The first mode is nowhere negative, so a positive u₁ takes nothing from a.
+        least = MEAN_COEFFICIENT - swing + _AMPLITUDES[0] * np.maximum(rows[:, 0], 0)
+        with np.errstate(all="ignore"):
+            curvature = (_LOAD_NORM + slope * _FLUX_NORM / least) / least
+            bound = slope * curvature / (least * (np.sqrt(2) * (np.pi * n) ** 2))
+        bound[least <= 0] = np.inf  # only outside the prior's support
+        return np.column_stack([bound, bound])
+
 
 def quantity(x: ArrayLike, outputs: object = None) -> Array:
     """p(1/2) of the continuum solution."""
     return _pressures(_integrate(checked_rows(x, DIMENSION), _gauss_rule()))[:, 0]
+
+
+def _elements(level: int) -> int:
+    return 8 << checked_level(level, MAX_LEVEL)
 
 
 def _integrate(rows: Array, rule: Rule) -> Array:
@@ -70,7 +100,7 @@ def _modes(nodes: Array) -> Array:
     angle = np.pi * np.outer(_WAVES, nodes)
     np.sin(angle[::2], out=angle[::2])
     np.cos(angle[1::2], out=angle[1::2])
-    return 0.4 * 4.0 ** -_WAVES[:, None] * angle
+    return _AMPLITUDES[: _WAVES.size, None] * angle
 
 
 def _weights(nodes: Array, widths: Array | float, load: Array, ends: tuple[float, ...]) -> Array:
