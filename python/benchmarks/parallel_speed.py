@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def dask_threads(count: int) -> Iterator[Executor]:
 
     options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=count // 2, **options) as cluster,  # type: ignore[arg-type]
+        LocalCluster(n_workers=2, threads_per_worker=count // 2, **options) as cluster,
         cluster.get_client() as client,
     ):
         yield client.get_executor()
@@ -132,7 +132,8 @@ def overhead() -> None:
         for name in ("writing a store", "reading a store"):
             best = min(microseconds(store=Path(folder, str(n))) for n in range(3))
             print(f"| {name} | {best:.0f} µs |")
-    for name, make in {"in this process": lambda count: nullcontext(), **EXECUTORS}.items():
+    print(f"| in this process | {min(microseconds() for _ in range(3)):.0f} µs |")
+    for name, make in EXECUTORS.items():
         with make(2) as executor:
             print(f"| {name} | {min(microseconds(executor) for _ in range(3)):.0f} µs |")
 

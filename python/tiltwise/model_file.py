@@ -6,9 +6,10 @@ import os
 import pickle
 import sys
 import threading
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,6 +24,7 @@ from tiltwise.solving.parcel import Pickler
 _MODULE = "tiltwise_model"
 
 _loading = threading.Lock()  # a worker's threads each load a copy
+_runs_seen: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class ModelFile:
     path: Path
     source: bytes
     folder: Path
+    run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
@@ -86,6 +89,9 @@ class _Travelling:
 
 def _arrive(file: ModelFile, copy: bytes | None, numbers: str) -> Callable[..., Any]:
     with _loading:
+        if file.run not in _runs_seen:
+            _runs_seen.add(file.run)
+            _forget_modules_in(file.path.parent)
         with suppress(OSError):
             os.chdir(file.folder)
         try:
@@ -95,6 +101,15 @@ def _arrive(file: ModelFile, copy: bytes | None, numbers: str) -> Callable[..., 
                 raise
             return pickle.loads(copy)
         return forward if copy is None or _copy(forward)[1] == numbers else pickle.loads(copy)
+
+
+def _forget_modules_in(folder: Path) -> None:
+    """A cluster's workers outlive a run, and the modules beside the model may have changed."""
+    for name, module in list(sys.modules.items()):
+        top, file = name.partition(".")[0], Path(getattr(module, "__file__", None) or "")
+        beside = file == folder / f"{top}.py" or file.is_relative_to(folder / top)
+        if beside and file.suffix == ".py" and top != "tiltwise":
+            del sys.modules[name]
 
 
 class _NumberReader(Pickler):

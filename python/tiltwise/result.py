@@ -137,7 +137,7 @@ class Result:
         """
         from tiltwise.datatree import as_datatree
 
-        n = int(self.sample.effective_size) if n is None else whole_number("n", n)
+        n = max(int(self.sample.effective_size), 1) if n is None else whole_number("n", n)
         return as_datatree(self, self.draws(n, self.seed if rng is None else rng))
 
     def plot(self, parameters: Sequence[int | str] | None = None) -> "Figure":

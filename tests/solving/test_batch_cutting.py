@@ -10,6 +10,7 @@ from toy_models import Counted, decay, decay_by_batch, toy
 import tiltwise as tw
 from tiltwise.solving.session import solving
 from tiltwise.solving.solver import BudgetSpentError, Solver
+from tiltwise.solving.tasks import Cutter
 
 POINTS = np.random.default_rng(0).normal(size=(4096, 2))
 
@@ -47,6 +48,16 @@ def test_32_workers_all_get_work_at_once(vectorized, batch_size, counts):
     with ThreadPoolExecutor(32) as pool, solving(problem, 0, executor=pool) as (solver, _):
         solver.solve_together([(POINTS[:count], level) for level, count in enumerate(counts)])
     assert not solver.ledger().failures.any()
+
+
+def test_slow_wide_batches_on_workers_draw_advice_once(caplog):
+    problem = toy(vectorized=True)
+    for parallel, seconds in ((False, 5.0), (True, 0.01), (True, 5.0)):
+        assert "batch_size" not in caplog.text
+        cutter = Cutter(problem, problem.costs, parallel)
+        for _ in range(4):
+            cutter.timed(0, 64, seconds)
+    assert caplog.text.count("forward.batch_size") == 1
 
 
 def test_a_bad_batch_size_is_refused():

@@ -9,6 +9,8 @@ import pytest
 from toy_models import decay, toy, write_model
 
 import tiltwise as tw
+from tiltwise.model_file import ModelFile
+from tiltwise.solving.session import solving
 
 UNPICKLABLE = """
 from scipy import sparse
@@ -55,6 +57,17 @@ def test_workers_need_not_see_the_models_data(tmp_path, command, serial):
     (tmp_path / "data.txt").write_text("1.0")
     _, result, _ = command("run", write_model(tmp_path, LOCAL_DATA), "--seed", 0, "--workers", 1)
     assert result["mean"] == serial.mean.tolist()
+
+
+@pytest.mark.usefixtures("command")  # which restores the path that loading a model extends
+def test_workers_that_outlive_a_run_see_an_edited_module(tmp_path):
+    model = write_model(tmp_path, "import edited\nproblem = toy(lambda x, level: edited.solve())")
+    with tw.Workers(1) as workers:
+        for answer in (1, 200):
+            (tmp_path / "edited.py").write_text(f"solve = lambda: {answer}")
+            problem = ModelFile.read(model).problem_for_workers()
+            with solving(problem, 0, executor=workers) as (solver, _):
+                assert solver.solve(np.zeros((1, 2)), 0) == answer
 
 
 def test_files_are_written_where_they_were_named(tmp_path, command, monkeypatch):

@@ -139,14 +139,14 @@ def test_a_malformed_output_is_reported_from_a_worker(workers):
 
 
 class Careless(Executor):
-    """Cancels every fifth task, and runs the others at once."""
+    """Cancels every seventh task, up to seven of them, and runs the others at once."""
 
     submitted = 0
 
     def submit(self, function, /, *arguments):
         self.submitted += 1
         future = Future()
-        if self.submitted % 5:
+        if self.submitted % 7 or self.submitted > 49:
             future.set_result(function(*arguments))
         else:
             future.cancel()
@@ -154,7 +154,8 @@ class Careless(Executor):
 
 
 def test_cancelled_tasks_are_submitted_again(serial):
-    assert bits(tw.estimate(DECAY, rng=0, executor=Careless())) == bits(serial)
+    result = tw.estimate(DECAY, rng=0, executor=Careless())
+    assert bits(result) == bits(serial) and result.ledger.retries > 0
 
 
 def test_unusable_executors_are_refused():
@@ -175,3 +176,8 @@ def test_an_error_does_not_wait_for_running_solves():
         wait_until(pool.submit(time.sleep, 3600).running)
         raise KeyboardInterrupt
     assert not is_running(pid)
+
+
+def test_workers_that_are_never_shut_down_end_with_their_executor():
+    pid = tw.Workers(1).submit(os.getpid).result()
+    wait_until(lambda: not is_running(pid))

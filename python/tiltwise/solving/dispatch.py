@@ -15,7 +15,7 @@ from tiltwise.solving.parcel import Order, Parcel
 from tiltwise.solving.tasks import Task
 
 _MOST_FLYING = 2048
-_MOST_LOSSES = 5
+_MOST_LOSSES = 8
 _WATCH_SECONDS = 1.0
 
 

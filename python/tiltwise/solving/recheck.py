@@ -41,7 +41,8 @@ def recheck(store: Store, problem: Problem, levels: set[int], run: Runner) -> No
         if change := _change(record, batch, tolerance):
             raise InputError(
                 f"the store {store.path} is from a different solver: {change}. Undo the change to "
-                "the solver, or delete the store, or name another"
+                "the solver, or delete the store, or name another. If nothing has changed, forward "
+                "is not a deterministic function of x"
             )
         mended |= batch.causes != record.batch.causes
     if mended:

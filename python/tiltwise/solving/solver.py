@@ -173,7 +173,7 @@ class Solver:
         if batch.outputs.size:
             request.pieces.append((rows, batch.outputs))
         if not batch.causes:
-            self._cutter.timed(level, batch.seconds / len(rows))
+            self._cutter.timed(level, len(rows), batch.seconds)
             return
         accounts.failures[level] += len(batch.causes)
         request.causes |= {int(rows[row]): cause for row, cause in batch.causes.items()}

@@ -4,9 +4,10 @@ A vectorized solver's last bits depend on its batch, so its batches are set by t
 request alone. Any other solver sees one point at a time, so its points may be grouped by the clock.
 """
 
+import logging
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from statistics import median_low
+from statistics import fmean, median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,12 @@ from tiltwise.problem import Problem
 _WIDTH = 32  # batches to a request, where the limits below allow
 _COARSE_BATCH = 64, 256  # least and most; both shrink as the root of a level's cost
 _FINE_BATCH = 8
-_TASK_SECONDS = 0.01
+_TASK_SECONDS = 0.002, 0.01  # for a group: the least worth sending to a worker, and the most
+_SERIAL_GROUP, _LARGEST_GROUP = 32, 256
+_SLOW_BATCH_SECONDS = 1.0
 _TIMINGS = 31
+
+_log = logging.getLogger("tiltwise")
 
 
 class Task(NamedTuple):
@@ -41,6 +46,7 @@ class Cutter:
         )
         if self._batch_size is not None:
             self._batch_size = whole_number("forward.batch_size", self._batch_size)
+        self._may_advise = parallel and self._vectorized and self._batch_size is None
         self._timings: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=_TIMINGS))
 
     def batch_size(self, count: int, level: int) -> int:
@@ -62,8 +68,16 @@ class Cutter:
             yield Task(request, chosen, x[chosen], level)
             start += size
 
-    def timed(self, level: int, seconds_per_solve: float) -> None:
-        self._timings[level].append(seconds_per_solve)
+    def timed(self, level: int, count: int, seconds: float) -> None:
+        timings = self._timings[level]
+        timings.append(seconds / count)
+        slow = len(timings) > 1 and min(timings[-1], timings[-2]) * count > _SLOW_BATCH_SECONDS
+        if self._may_advise and slow and count > 1:
+            self._may_advise = False
+            _log.warning(
+                f"tiltwise: a batch of {count} took {seconds:.2g} s on one worker. If others are "
+                "idle, set a smaller forward.batch_size"
+            )
 
     def solve_seconds(self) -> Array:
         """The typical time of one solve by level. One timing is not enough: it may be a warm-up."""
@@ -78,5 +92,6 @@ class Cutter:
         timings = self._timings[level]
         if len(timings) < 2:
             return 1
-        most = len(rows) // (2 * _WIDTH) if self._parallel else _WIDTH
-        return max(1, min(int(_TASK_SECONDS / (max(timings) + 1e-9)), most))
+        shortest, longest = (int(span / (fmean(timings) + 1e-9)) for span in _TASK_SECONDS)
+        wanted = max(shortest, len(rows) // (2 * _WIDTH)) if self._parallel else _SERIAL_GROUP
+        return max(1, min(wanted, longest, _LARGEST_GROUP))

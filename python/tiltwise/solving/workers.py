@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -19,7 +20,7 @@ from queue import SimpleQueue
 from typing import IO, Any
 
 from tiltwise.checks import whole_number
-from tiltwise.errors import InputError
+from tiltwise.errors import InputError, RunError
 from tiltwise.solving.parcel import pack
 
 MAX_WORKERS = 512
@@ -50,10 +51,16 @@ class Workers(Executor):
         if whole_number("the number of workers", count) > MAX_WORKERS:
             raise InputError(f"the number of workers must be at most {MAX_WORKERS}, not {count}")
         self._threads = ThreadPoolExecutor(count, "tiltwise")
-        self._workers = [_Worker() for _ in range(count)]
+        self._workers: list[_Worker] = []
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
-        for worker in self._workers:
-            self._idle.put(worker)
+        self._release = weakref.finalize(self, _release, self._workers)  # even if never shut down
+        try:
+            for _ in range(count):
+                self._workers.append(_Worker())
+                self._idle.put(self._workers[-1])
+        except OSError as error:
+            self.shutdown(wait=False)
+            raise RunError(f"can't start {count} workers: {error.strerror}") from None
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         return self._threads.submit(self._call, partial(fn, *args, **kwargs))
@@ -61,11 +68,11 @@ class Workers(Executor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Without `wait`, running tasks are killed and the rest cancelled."""
         self._threads.shutdown(wait, cancel_futures=cancel_futures or not wait)
-        for worker in self._workers:
-            worker.dismiss(at_once=not wait)
-        self._threads.shutdown()
-        for worker in self._workers:
-            worker.reap(_EXIT_SECONDS)
+        if not wait:
+            for worker in self._workers:
+                worker.dismiss(at_once=True)
+            self._threads.shutdown()
+        self._release()
 
     def __exit__(self, kind: type[BaseException] | None, *details: Any) -> None:
         self.shutdown(wait=kind is None)
@@ -131,6 +138,14 @@ class _Worker:
             env=os.environ | dict.fromkeys(_BLAS_THREADS.split(), "1"),
             start_new_session=True,
         )
+
+
+def _release(workers: list[_Worker]) -> None:
+    for worker in workers:
+        worker.dismiss(at_once=False)
+    deadline = time.monotonic() + _EXIT_SECONDS
+    for worker in workers:
+        worker.reap(deadline - time.monotonic())
 
 
 def serve() -> None:
