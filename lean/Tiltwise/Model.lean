@@ -74,6 +74,7 @@ def drawAt [MeasurableSpace A] (x : X) : Law (Draw X A) := do
   let u ← Law.uniform
   pure ⟨x, n, z, u⟩
 
+/-- The law of all the random numbers of one attempt. -/
 def draw [MeasurableSpace A] : Law (Draw X A) := M.proposal >>= M.drawAt
 
 /-- `U` is at most the product of the first `N` factors. -/

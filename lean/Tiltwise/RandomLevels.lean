@@ -19,7 +19,8 @@ def Tendsto (s : Nat → ℝ) (a : ℝ) : Prop :=
 /-- A prior, log likelihoods that converge, and bounds on them. -/
 structure Levels (X : Type) where
   prior : Law X
-  /-- The log likelihood `l` levels past the last one used for screening. -/
+  /-- The log likelihood `l` levels past the last one used for screening, which may depend on `x`.
+  Any other sequence with the same limit will do. -/
   logLik : Nat → X → ℝ
   /-- The log likelihood of the infinitely fine model. -/
   limit : X → ℝ

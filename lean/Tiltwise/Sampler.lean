@@ -79,6 +79,7 @@ def attempt (propose : m X) (judge : X → m Verdict) : m (Attempt X) := do
   let verdict ← judge x
   pure { verdict with proposal := x }
 
+/-- Count one more attempt. -/
 def Run.add (run : Run X) (a : Attempt X) : Run X where
   output := if a.accepted then some a.proposal else none
   attempts := run.attempts + 1

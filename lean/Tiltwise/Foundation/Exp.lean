@@ -11,6 +11,7 @@ noncomputable section
 namespace Tiltwise
 open Lean.Grind Std ENNReal
 
+/-- `n!`. -/
 def factorial : Nat → Nat
   | 0 => 1
   | n + 1 => (n + 1) * factorial n
@@ -20,6 +21,7 @@ namespace Real
 /-- `xⁿ / n!`. -/
 def expTerm (x : ℝ) (n : Nat) : ℝ≥0∞ := ofReal (x ^ n / factorial n)
 
+/-- The exponential function. -/
 def exp (x : ℝ) : ℝ :=
   if 0 ≤ x then (tsum (expTerm x)).toReal else (tsum (expTerm (-x))).toReal⁻¹
 

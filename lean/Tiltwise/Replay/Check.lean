@@ -81,10 +81,12 @@ def checkSurplus (header : Header) (draw : Nat) : CheckM Unit := do
     let a ← checkAttempt header draw (surplus := true)
     addToTotals fun t => { t with surplus := t.surplus + 1, calls := t.calls + a.calls }
 
+/-- More attempts than any file holds. -/
+@[noinline] def attemptLimit : Nat := 2 ^ 62
+
 def checkDraw (header : Header) (draw : Nat) : CheckM Unit := do
   modify fun progress => { progress with state := none }
-  -- The file ends long before this limit on attempts is reached.
-  let run ← retry (checkAttempt header draw (surplus := false)) (2 ^ 62) {}
+  let run ← retry (checkAttempt header draw (surplus := false)) attemptLimit {}
   checkOutput draw run
   addToTotals fun t => { t with
     draws := t.draws + 1

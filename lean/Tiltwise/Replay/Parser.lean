@@ -99,11 +99,11 @@ def label : Parser String := do
 
 /-! ## Doubles, exactly -/
 
-/-- The 13 hexadecimal digits after the point. -/
-def fraction : Parser Nat := fun line i =>
+/-- The 13 hexadecimal digits after the point, as an integer that starts with `leading`. -/
+def mantissa (leading : UInt64) : Parser Nat := fun line i =>
   let length := spanEnd (fun byte => between '0' '9' byte || between 'a' 'f' byte) line i - i
   if length < 13 then expected "13 hexadecimal digits" line (i + length)
-  else .ok (digitsValue 16 line i 0 13).toNat (i + 13)
+  else .ok (digitsValue 16 line i leading 13).toNat (i + 13)
 
 def exponent : Parser Int := do
   let negative ← skip? "p-"
@@ -116,14 +116,14 @@ def exponent : Parser Int := do
 /-- A nonnegative double as Python's `float.hex` writes it. -/
 def magnitude : Parser Rat := do
   if ← skip? "0x1." then
-    let mantissa := 2 ^ 52 + (← fraction)
+    let digits ← mantissa 1
     let shift := (← exponent) - 52
-    return mkRat (mantissa <<< shift.toNat : Nat) (1 <<< (-shift).toNat)
+    return mkRat (digits <<< shift.toNat : Nat) (1 <<< (-shift).toNat)
   if ← skip? "0x0.0p+0" then return 0
   unless ← skip? "0x0." do expected "a finite hexadecimal float"
-  let mantissa ← fraction
+  let digits ← mantissa 0
   skip "p-1022"
-  return mkRat mantissa (1 <<< 1074)
+  return mkRat digits (1 <<< 1074)
 
 def real : Parser Rat := do
   skip "\""

@@ -56,6 +56,10 @@ theorem neverSucceeds_eq_zero (H : M.Valid) : M.neverSucceeds = 0 :=
 theorem output_same_tilted (H : M.Valid) : M.output.Same (M.proposal.tilted M.logWeight) :=
   H.output_same_tilted
 
+/-- **6.** It is a probability law. -/
+theorem isProb_output (H : M.Valid) : M.output.IsProb :=
+  H.output_same_tilted.isProb (H.isProb_proposal.tilted H.measurable_logWeight H.logWeight_le_high)
+
 /-- **7.** If the model depends measurably on a state, the output law is a Markov kernel. -/
 theorem isMarkov_output {M : S → Model X A} (H : Model.ValidFamily M) :
     IsMarkov fun s => (M s).output :=

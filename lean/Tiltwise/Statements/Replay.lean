@@ -10,7 +10,7 @@ namespace Tiltwise
 open Real (ofRat)
 
 /-- In any monad, running the sampler over the rationals is running it over the reals on the same
-numbers. `Embeds` says just that the two have the same bounds, estimates and random draws. -/
+numbers. `Embeds` is defined in `Tiltwise.Embedding`. -/
 theorem retry_rat_eq_real {m : Type → Type} [Monad m] [LawfulMonad m] {X A : Type}
     {rat : Sampler m Rat X A} {real : Sampler m ℝ X A} (H : rat.Embeds real) :
     retry (attempt rat.propose rat.judge) = retry (attempt real.propose real.judge) := by

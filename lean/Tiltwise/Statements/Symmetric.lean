@@ -36,24 +36,24 @@ variable [MeasurableSpace S] [MeasurableSpace X] [MeasurableSpace A]
 /-- What holds at one state. `Q` is the proposal law, `w` the mean estimate and `p` the chance that
 an attempt accepts. -/
 structure Conclusions (M : Model X A) (Q : Law X) (w : X → ℝ) (B p : ℝ) : Prop where
-  /-- **1.** -/
+  /-- **1.** The chance of acceptance, given `x`. -/
   accept_given (x : X) : (M.sampler.judge x).prob (·.accepted) = ofReal (exp (w x - B))
-  /-- **2.** -/
+  /-- **2.** The law of the accepted proposals, and its mass. -/
   accepted (f : X → ℝ≥0∞) : Measurable f →
     ∫⁻ a, 𝟙[a.accepted] * f a.proposal ∂M.once = ∫⁻ x, ofReal (exp (w x - B)) * f x ∂Q
   mass : ofReal p = ∫⁻ x, ofReal (exp (w x - B)) ∂Q
-  /-- **3.** -/
+  /-- **3.** The lower bound on `p`. -/
   exp_le : exp (-(2 * B)) ≤ p
-  /-- **4.** -/
+  /-- **4.** The chance that the first `n` attempts all fail. -/
   failure (n : Nat) : M.failure n = ofReal ((1 - p) ^ n)
-  /-- **5.** -/
+  /-- **5.** The chance of never succeeding. -/
   never : M.neverSucceeds = 0
-  /-- **6.** -/
+  /-- **6.** The output law. -/
   output : M.output.Same (Q.tilted w)
-  /-- **8.** -/
+  /-- **8.** The expected charge, and its bound. -/
   charge : M.expectedCharge = ofReal (2 * B / p)
   charge_le : M.expectedCharge ≤ ofReal (2 * B * exp (2 * B))
-  /-- **9.** -/
+  /-- **9.** The same on an infinite stream of attempts. -/
   pathwise : Pathwise M
 
 theorem Model.Valid.conclusions {Q : Law X} {ν : Law A} {W : X → A → ℝ} {B : ℝ} {b : Bool}

@@ -17,6 +17,7 @@ class MeasurableSpace (X : Type) where
 
 variable {X Y : Type}
 
+/-- `A` belongs to the σ-algebra. -/
 def MeasurableSet [MeasurableSpace X] (A : X → Prop) : Prop := MeasurableSpace.Mem A
 
 /-- The preimage of every measurable set is measurable. -/
@@ -35,8 +36,10 @@ inductive Generated (C : (X → Prop) → Prop) : (X → Prop) → Prop
 def MeasurableSpace.generate (C : (X → Prop) → Prop) : MeasurableSpace X :=
   ⟨Generated C, .empty, .compl, .iUnion⟩
 
+/-- The points above some `t`. -/
 def IsRay [LT X] (A : X → Prop) : Prop := ∃ t, A = (t < ·)
 
+/-- A product of two measurable sets. -/
 def IsRectangle [MeasurableSpace X] [MeasurableSpace Y] (C : X × Y → Prop) : Prop :=
   ∃ A B, MeasurableSet A ∧ MeasurableSet B ∧ C = fun p => A p.1 ∧ B p.2
 
