@@ -14,7 +14,7 @@ import numpy as np
 from tiltwise.checks import Array, Seed, positive_number, whole_number
 from tiltwise.errors import RunError
 from tiltwise.exact.bounded import BoundedModel, with_all_levels
-from tiltwise.exact.projection import ADVICE, Outlook, check_bounds
+from tiltwise.exact.projection import ADVICE, JUDGED_POINTS, Outlook, check_bounds
 from tiltwise.exact.random_levels import RandomLevels
 from tiltwise.exact.rejection import poisson_rejection
 from tiltwise.exact.screening import Screen, prior_sampler
@@ -24,8 +24,6 @@ from tiltwise.progress import shown
 from tiltwise.solving.ledger import Ledger
 from tiltwise.solving.session import StorePath, solving
 from tiltwise.solving.solver import BudgetSpentError
-
-PILOT_POINTS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +117,7 @@ def sample_exact(
         ) as (solver, seed),
     ):
         model, streams = BoundedModel(problem, solver), Streams(seed)
-        check_bounds(model, prior_sampler(problem)(PILOT_POINTS, streams.next("pilot")), size)
+        check_bounds(model, prior_sampler(problem)(JUDGED_POINTS, streams.next("pilot")), size)
         outlook = Outlook(model, size, max_work)
         coin = RandomLevels(model, Screen(model, outlook, streams.next("screening")))
         try:

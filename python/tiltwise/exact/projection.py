@@ -10,7 +10,11 @@ from tiltwise.exact.bounded import BoundedModel, doubt
 
 MAX_PROPOSALS_PER_DRAW, MAX_PROPOSALS = 1e7, 1e10
 MAX_OVERRUNS = 0.1  # the expected number of levels picked past the depth limit, in a whole run
-FIRST_PROJECTION = 1024  # proposals
+FIRST_CHECK = 1024  # proposals
+# A model may be flat over most of the prior and fit the data in a corner, which no extrapolation
+# foresees. So a run is first given this many proposals, or this share of its max_work.
+TRIAL_PROPOSALS, TRIAL_SHARE = 100_000, 0.01
+JUDGED_POINTS = 15
 BEST_KEPT = 32
 SIGMAS = 4  # of good luck that a run is granted before it is refused
 
@@ -21,10 +25,7 @@ def check_bounds(model: BoundedModel, x: Array, size: int) -> None:
     """Judge an endless solver's bounds at prior draws x, before any solve."""
     if not model.endless:
         return
-    errors = (model.error(x, level) for level in range(model.depth + 1))
-    # A draw's whitened residuals are about 1. NaN comes from an infinite bound.
-    doubts = np.array([doubt(np.ones_like(error), error) for error in errors])
-    typical = np.median(np.where(np.isnan(doubts), np.inf, doubts), axis=1)
+    typical = _typical_doubts(model, x)
     check_decay(model, typical)
     if 2 * typical[-1] * size > MAX_OVERRUNS:
         raise RunError(
@@ -35,18 +36,34 @@ def check_bounds(model: BoundedModel, x: Array, size: int) -> None:
         )
 
 
+def check_descent(model: BoundedModel, x: Array, level: int) -> None:
+    """Judge the bounds at points that screening is taking deep, before their solves grow dear."""
+    if model.endless:
+        typical = _typical_doubts(model, x[:JUDGED_POINTS])
+        check_decay(model, typical, first=level)
+        if typical[-1] == np.inf:
+            raise model.too_deep(x[0])
+
+
+def _typical_doubts(model: BoundedModel, x: Array) -> Array:
+    errors = (model.error(x, level) for level in range(model.depth + 1))
+    # A draw's whitened residuals are about 1. NaN comes from an infinite bound.
+    doubts = np.array([doubt(np.ones_like(error), error) for error in errors])
+    return np.median(np.where(np.isnan(doubts), np.inf, doubts), axis=1)
+
+
 def check_decay(model: BoundedModel, doubts: Array, first: int = 0) -> None:
     """The expected work is finite if Σ bound × cost is. Refuse if the deepest terms don't fall.
 
     `doubts` are by level, and hold from level `first` on.
     """
     span = (model.depth + 1 - first) // 4
-    if not model.endless or span < 2:
+    if not model.endless or span < 2 or not 0 < doubts[model.depth - span] < np.inf:
         return
-    work = _work_by_level(model, doubts)
-    deepest, before = work[-span:].sum(), work[-2 * span : -span].sum()
+    terms, work = doubts[: model.depth + 1] * model.solver.costs, _work_by_level(model, doubts)
+    falling = terms[-span:].sum() < 0.99 * terms[-2 * span : -span].sum()
     # A bound that levels off at the size of rounding does no harm.
-    if deepest >= 0.99 * before and deepest > 0.01 * work.sum():
+    if not falling and work[-span:].sum() > 0.01 * work.sum():
         steps = (doubts[model.depth] / doubts[model.depth - span]) ** (1 / span)
         growth = (model.solver.costs[-1] / model.solver.costs[-1 - span]) ** (1 / span)
         raise RunError(
@@ -86,12 +103,15 @@ class Outlook:
     def check(self) -> None:
         """Before each batch of screening: refuse if even a lucky run would pass the limit."""
         self._work_at_check = self._solver.work
-        if self.proposals < FIRST_PROJECTION or self._max_work == np.inf:
+        if self.proposals < FIRST_CHECK or self._max_work == np.inf:
             return
         if not self._solver.length:
             raise RunError(
                 f"every solve of {self.proposals:,} proposals failed: {self._solver.last_failure}"
             )
+        share = self._solver.work / (self._max_work or np.inf)
+        if self.proposals < TRIAL_PROPOSALS and share < TRIAL_SHARE:
+            return
         hoped = self.survivors + SIGMAS * (math.sqrt(self.survivors) + self._near_misses(SIGMAS))
         needed = self.proposals * max(1, self._size / hoped)
         if self._max_work is None:
@@ -120,6 +140,7 @@ class Outlook:
             f"The acceptance rate is too low to finish: {self.survivors:,} of {self.proposals:,} "
             f"proposals from the prior passed screening, and the projected rate is "
             f"{expected / self.proposals:.2g}. So size={self._size} would take about "
-            f"{batches * self.proposals:.2g} proposals and a work of {batches * self._work:.2g}, "
-            f"and {limit}. To try all the same, pass a larger max_work. {ADVICE}"
+            f"{batches * self.proposals:.2g} proposals and a work of {batches * self._work:.2g} "
+            f"to screen them, and {limit}. To try all the same, pass a larger max_work, or "
+            f"math.inf. {ADVICE}"
         )

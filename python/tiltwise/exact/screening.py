@@ -13,13 +13,14 @@ from scipy import stats
 
 from tiltwise.checks import Array
 from tiltwise.exact.bounded import BoundedModel, Points, doubt
-from tiltwise.exact.projection import Outlook
+from tiltwise.exact.projection import Outlook, check_descent
 from tiltwise.problem import Problem
 
 # Below this doubt the coin is cheaper than one more level, if error falls as cost squared.
 MAX_DOUBT = 0.25
 FEWEST_ROWS, MOST_ROWS = 8, 2**15
 MOST_NUMBERS = 2**20  # in a batch of parameters or of outputs
+LEVELS_PER_CHECK = 4
 CAUTION = 8  # survivors that a batch's size supposes beyond those seen, so that few are wasted
 
 
@@ -62,6 +63,8 @@ class Screen:
                 self._outlook.screened(len(x), sum(map(len, passed)))
                 return Points.joined(passed).take(np.argsort(np.concatenate(places)))
             points, order, log_u = points.take(going), order[going], log_u[going]
+            if (level + 1) % LEVELS_PER_CHECK == 0:
+                check_descent(model, points.x, level)
         raise model.too_deep(points.x[0])
 
     def _refine(self, points: Points, level: int) -> tuple[Array, np.ndarray]:
