@@ -47,7 +47,7 @@ def check(project: Path) -> None:
     names, axioms = modules(project), str(SCRIPTS / "Axioms.lean")
     lake(project, "the build failed", "build", "--quiet", "--wfail")
     lake(project, "the axiom check failed", "env", "lean", "--run", axioms, *names)
-    lake(project, "the kernel refused a declaration", "env", "leanchecker", *names)
+    lake(project, "the kernel refused a declaration", "env", "leanchecker", LIBRARY)
     print(f"{len(names)} Lean modules: built, standard axioms only, checked again by the kernel")
 
 

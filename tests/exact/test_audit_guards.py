@@ -79,8 +79,9 @@ def test_an_unfinished_proof_and_a_mistyped_variable_fail_the_build(tmp_path):
     assert re.search(r"error: .*B\.lean.*Unknown identifier `m`", output)
 
 
-def test_an_extra_axiom_is_refused(tmp_path):
-    assert "depends on the axiom cheat" in guard(tmp_path, {"A": "axiom cheat : False"})
+def test_an_extra_axiom_is_refused_even_with_its_warning_silenced(tmp_path):
+    hidden = "#guard_msgs (drop all) in\ntheorem cheat : False := sorry"
+    assert "cheat depends on the axiom sorryAx" in guard(tmp_path, {"A": hidden})
 
 
 def test_a_declaration_that_skipped_the_kernel_is_refused(tmp_path):

@@ -10,7 +10,8 @@ Each decision is the sampler's own (`Recording.replay`), and each draw is the sa
 
 namespace Tiltwise.Replay
 
-@[noinline] def expectEq {α : Type} [BEq α] [ToString α] (key : String) (recorded replayed : α) : ReadM Unit :=
+@[noinline]
+def expectEq {α : Type} [BEq α] [ToString α] (key : String) (recorded replayed : α) : ReadM Unit :=
   unless recorded == replayed do refuse s!"{key} is {recorded}, but the replay gives {replayed}"
 
 /-- The hypotheses of the theorem, as far as one line can show them. -/
