@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from paper_runs import DEFAULT, STUDIES
@@ -32,10 +33,6 @@ def draw_errors(findings: Findings, path: Path) -> None:
                 points = [(runs[cost].mean(), runs.rmse, runs.rmse_error) for runs in curve]
                 axes.errorbar(*zip(*points, strict=True), label=method, markersize=5, **style)
             axes.set(xscale="log", yscale="log", xlabel=label, title=study.title)
-            axes.xaxis.set_minor_formatter(NullFormatter())
-            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            axes.yaxis.set_major_formatter("{x:g}")
-            axes.yaxis.set_minor_formatter(NullFormatter())
         row[0].set_ylabel("relative RMSE")
     _save(figure, path)
 
@@ -49,7 +46,6 @@ def draw_spreads(findings: Findings, path: Path) -> None:
                 axes.plot(findings.main(name, method).spreads, label=method, markersize=5, **style)
         axes.set(yscale="log", xlabel="level", title=study.title)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.yaxis.set_minor_formatter(NullFormatter())
     row[0].set_ylabel("sd of the term / posterior mean")
     _save(figure, path)
 
@@ -58,6 +54,12 @@ def _save(figure: Figure, path: Path) -> None:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.2)
+        for axis in (axes.xaxis, axes.yaxis):
+            # Under two decades, the powers of ten alone may be a single tick.
+            if axis.get_scale() == "log" and np.ptp(np.log10(axis.get_view_interval())) < 2:
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                axis.set_major_formatter(lambda x, _: f"{x:g}".replace("e+0", "e"))
+                axis.set_minor_formatter(NullFormatter())
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
     figure.savefig(path, dpi=90)

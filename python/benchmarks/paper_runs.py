@@ -24,6 +24,7 @@ from tiltwise.problems import BENCHMARKS
 VERSION = 1
 DEFAULT = "Default"
 TOLERANCES = (2.0, 1.0, 0.5)  # the default method's, in multiples of the published target
+MOST_DEFAULT_REPEATS = 25  # so that they are quick to redo
 PROPOSALS: dict[str, dict[str, Any]] = {
     "transport_below=0.5": {"transport_below": 0.5},
     "fine_sweeps=0": {"fine_sweeps": 0},
@@ -77,7 +78,7 @@ def jobs(repeats: int) -> Iterator[tuple[str, Callable[[], list[Record]]]]:
         for name, study in STUDIES.items():
             for sizes in [study.main, *study.others]:
                 yield f"published-{name}-{sizes[0]}-{seed}", partial(published, name, sizes, seed)
-    for seed in range(repeats):
+    for seed in range(min(repeats, MOST_DEFAULT_REPEATS)):
         for name in STUDIES:
             yield f"default-{name}-{seed}", partial(default, name, seed)
 

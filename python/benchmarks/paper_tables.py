@@ -50,10 +50,9 @@ class Findings:
         self._failures = [record for record in records if "failure" in record]
 
     def curve(self, name: str, method: str) -> list[Repeats]:
-        """Every setting, the cheapest first."""
-        settings = [key[2] for key in self._records if key[:2] == (name, method)]
-        found = [self._at(name, method, setting) for setting in settings]
-        return sorted(found, key=lambda repeats: repeats["work"].mean())
+        """Every size or tolerance, the smallest first."""
+        settings = sorted(key[2] for key in self._records if key[:2] == (name, method))
+        return [self._at(name, method, setting) for setting in settings]
 
     def main(self, name: str, method: str) -> Repeats:
         """At the study's main sizes; for the default method, at the published target."""
@@ -97,8 +96,7 @@ class Findings:
             return ", ".join(f"{np.median(runs['ess'][:, 1]):.1%}" for runs in curve)
 
         def stall(name: str) -> str:
-            curve = self.curve(name, "LightSB")
-            return ", ".join(_scientific(runs.errors.mean()) for runs in curve)
+            return ", ".join(_mean(100 * runs.errors) for runs in self.curve(name, "LightSB"))
 
         def spread_cut(name: str) -> str:
             pairs = zip(self.curve(name, "MLSMC"), self.curve(name, "TransportMH"), strict=True)
@@ -112,7 +110,7 @@ class Findings:
         rows: dict[str, Callable[[str], str]] = {
             "N_0": first_sizes,
             "Median ESS from level 0 to 1": first_ess,
-            "LightSB's relative bias": stall,
+            "LightSB's relative bias, %": stall,
             "Spread of the level-1 term, MLSMC / TransportMH": spread_cut,
             "Paired variance with 3 sweeps / with none, at levels 2 and up": sweep_factor,
         }
@@ -155,7 +153,7 @@ def _rms(values: Array) -> float:
 
 
 def _mean(values: Array) -> str:
-    return f"{values.mean():+.2f} ± {stats.sem(values):.2f}"
+    return f"{values.mean():+.2f} ± {stats.sem(values):.2f}".replace("-", "−")
 
 
 def _scientific(value: float) -> str:

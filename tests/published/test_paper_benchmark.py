@@ -50,7 +50,7 @@ def test_study_resumes_and_redoes_only_the_default(tiny_study, monkeypatch, tmp_
     assert calls[before:] == [(0, "default"), (1, "default")]
 
     text = page.read_text(encoding="utf-8")
-    assert text.count("| Tiny |") == 3 and "| Darcy |" not in text
+    assert text.count("| Tiny |") == 3 and "| Darcy | MLSMC |" not in text
     assert len(list(tmp_path.glob("figures/*.png"))) == 2
 
 
