@@ -82,6 +82,18 @@ def wavy_ridge() -> Case:
     return by_quadrature(model(forward, [0.0], 0.03), (-5, 5, 3000), (-0.3, 1.3, 400))
 
 
+def ridge_across_a_box() -> Case:
+    """Only a ratio is measured, so the ridge runs to both ends of a uniform prior."""
+
+    def forward(x: Array, level: int) -> Array:
+        return x[:, 1:] / x[:, :1] * (1 + 0.05 / 4**level)
+
+    problem = model(
+        forward, [0.02], 2e-4, prior=[stats.lognorm(1, scale=50), stats.uniform(0.5, 1)]
+    )
+    return by_quadrature(problem, (22, 80, 2000), (0.5, 1.5, 1000))
+
+
 def bent(level_error: float = 0.2) -> Case:
     def forward(x: Array, level: int) -> Array:
         return np.exp(x[:, :1] / 2) * (1 + level_error / 4**level) + np.sin(x[:, 1:])
@@ -245,6 +257,7 @@ CASES: dict[str, Callable[[], Case]] = {
         coarse_hides_a_mode,
         thin_ridge,
         wavy_ridge,
+        ridge_across_a_box,
         bent_in_thirty,
         bent_in_five_hundred,
         far_tail,

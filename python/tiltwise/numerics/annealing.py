@@ -19,12 +19,11 @@ from tiltwise.numerics.moves import Cloud, Model, StepSizes, Walkers
 from tiltwise.numerics.reference import Reference
 from tiltwise.numerics.weights import ess, log_mean
 
-_DEFENSIVE_SHARE = 0.05
 _MOST_STEPS = 2048
 _MOST_STATES = 32
 _TRIAL_WALKERS = 96
 _TRIAL_DRAWS = 384
-_ENOUGH_WITHOUT_MOVES = 0.2
+_ENOUGH_WITHOUT_MOVES = 0.25
 _ENOUGH_WITH_MOVES = 0.55
 
 
@@ -70,6 +69,7 @@ class Annealer:
     reference: Reference
     sizes: StepSizes
     beta: float
+    defence: float  # α
     log_evidence: float = 0.0  # a rough one: it only sets the weight of the starting points
     steps: int = 0
     stride: int = 1
@@ -83,7 +83,7 @@ class Annealer:
     def draw(self, count: int, rng: np.random.Generator) -> Pool:
         walkers = self._start(count, rng)
         clouds, excesses = [walkers.cloud], [walkers.excess.copy()]
-        log_floor = np.log(_DEFENSIVE_SHARE) + self.log_evidence
+        log_floor = np.log(self.defence) + self.log_evidence
         if self.steps == 0:
             masses = [np.logaddexp(walkers.excess, log_floor)]
         else:
@@ -96,12 +96,12 @@ class Annealer:
                 excesses.append(walkers.excess.copy())
         log_mass, excess = np.concatenate(masses), np.concatenate(excesses)
         cloud = Cloud.join(clouds)
-        log_reference = self.reference.evaluate(self.reference.basis.T @ cloud.z.T)[1]
+        log_reference = self.reference.evaluate(self.reference.frame.to_t(cloud.z), cloud.z)[1]
         log_base = log_mass - log_reference - np.logaddexp(excess, log_floor)
         return Pool(count, cloud, np.tile(np.arange(count), len(clouds)), log_mass, log_base)
 
     def _start(self, count: int, rng: np.random.Generator) -> Walkers:
-        z = self.reference.sample(count, rng).T @ self.reference.basis.T
+        z = self.reference.frame.to_z(self.reference.sample(count, rng))
         return self._resume(self.model(z))
 
     def _anneal(self, walkers: Walkers, rng: np.random.Generator, reverse: bool = False) -> Array:

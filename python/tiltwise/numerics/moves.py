@@ -72,8 +72,8 @@ class Walkers:
     def __init__(self, cloud: Cloud, model: Model, reference: Reference, beta: float) -> None:
         self._cloud = cloud[np.arange(len(cloud))]
         self._model, self._reference, self._beta = model, reference, beta
-        self._t = reference.basis.T @ cloud.z.T
-        self._shares, log_reference = reference.evaluate(self._t)
+        self._t = reference.frame.to_t(cloud.z)
+        self._shares, log_reference = reference.evaluate(self._t, cloud.z)
         self.excess = beta * cloud.log_likelihood - log_reference  # log(target / reference)
 
     @property
@@ -93,8 +93,8 @@ class Walkers:
         components = np.where(choices == 0, reference.pick(count, rng), own)
         steps = np.minimum(_STEPS[choices] / np.sqrt(power), 1)
         t = reference.propose(self._t, components, steps, rng)
-        shares, log_reference = reference.evaluate(t)
-        proposed = self._model(t.T @ reference.basis.T)
+        proposed = self._model(reference.frame.to_z(t))
+        shares, log_reference = reference.evaluate(t, proposed.z)
         excess = self._beta * proposed.log_likelihood - log_reference
         accepted = power * excess + rng.standard_exponential(count) > power * self.excess
         rows = np.flatnonzero(accepted)

@@ -1,10 +1,10 @@
 """A normalised, heavy-tailed approximation to a posterior whose prior is N(0, I).
 
-It works in rotated coordinates t = z @ basis, where the prior is still N(0, I). The first `rank`
-coordinates are those that the data inform. There it is a Gaussian mixture, which can follow a bent
-ridge or several modes. Every component comes in several widths, and the prior is a component too,
-so no region is out of reach. The other coordinates are independent, and keep the prior's law
-unless the points show otherwise: a covariance from few points would shrink them.
+It works in the coordinates t of a `Frame`, whose first `rank` are those that the data inform.
+There it is a Gaussian mixture, which can follow several modes, or what is left of a ridge's bend.
+Every component comes in several widths, and the prior is a component too, so no region is out of
+reach. The other coordinates are independent, and keep the prior's law unless the points show
+otherwise: a covariance from few points would shrink them.
 """
 
 from dataclasses import dataclass
@@ -12,12 +12,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from tiltwise.checks import Array
+from tiltwise.numerics.frame import Frame, fit_shears
 from tiltwise.numerics.mixture import Mixture, fit_mixture, posterior_shares
 
 _INFLATIONS = np.array([1.0, 1.6, 4.0, 16.0])  # of variances, but never past the prior's
-_INFLATION_WEIGHTS = np.array([0.7, 0.22, 0.06, 0.02])
+_INFLATION_WEIGHTS = np.array([0.55, 0.27, 0.13, 0.05])
+_FULL_INFLATION_RANK = 12  # in more dimensions, a smaller factor moves a component as far
 _PRIOR_WEIGHT = 0.02
 _OVERALL_WEIGHT = 0.08
+_FEWEST_TO_SHEAR = 600
 _MOST_INFORMED = 40
 _MIXED = (3, 8)  # how many coordinates the mixture may span; the data choose
 _MOST_MIXTURE_POINTS = 2048
@@ -27,7 +30,7 @@ _MOST_MIXTURE_POINTS = 2048
 class Reference:
     """Arrays of points hold one point in each *column*, which NumPy reduces much faster."""
 
-    basis: Array  # (d, d)
+    frame: Frame
     log_weights: Array  # (k, s): component by width
     means: Array  # (k, rank)
     axes: Array  # (k, rank, rank), orthogonal
@@ -39,18 +42,18 @@ class Reference:
     def rank(self) -> int:
         return self.means.shape[1]
 
-    def evaluate(self, t: Array) -> tuple[Array, Array]:
+    def evaluate(self, t: Array, z: Array) -> tuple[Array, Array]:
         """The (k·s, n) shares of the components in each point, and log(reference / prior)."""
         informed, rest = t[: self.rank], (t[self.rank :] - self.rest_mean) / self.rest_sd
         along = self.axes.transpose(0, 2, 1) @ (informed - self.means[:, :, None])
         heights = self.log_weights - np.log(self.sds).sum(axis=2)
         log_joint = heights[:, :, None] - (0.5 / self.sds**2) @ np.square(along, out=along)
         shares, log_density = posterior_shares(log_joint.reshape(-1, t.shape[1]))
-        squares = np.einsum("dn,dn->n", t, t) - np.einsum("dn,dn->n", rest, rest)
+        squares = np.einsum("nd,nd->n", z, z) - np.einsum("dn,dn->n", rest, rest)
         return shares, log_density + squares / 2 - np.log(self.rest_sd).sum()
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
-        nowhere = np.zeros((len(self.basis), count))
+        nowhere = np.zeros((len(self.frame.basis), count))
         return self.propose(nowhere, self.pick(count, rng), np.ones(count), rng)
 
     def pick(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -105,20 +108,22 @@ def fit_reference(
     basis, t = directions.basis[:, order], t[:, order]
     rank = max(int((scores > 0.02).sum()), min(len(basis), 4))
     rank = min(rank, _MOST_INFORMED, max(4, int(worth / 4)))
+    frame = Frame(basis, fit_shears(t, rank) if mixture and worth > _FEWEST_TO_SHEAR else ())
+    t = frame.to_t(z).T if frame.shears else t
     # Too few distinct points would give a flat reference, from which no move could escape.
     linearised = 1 / (1 + beta * directions.precisions[order])
     floor = linearised * max(1 - worth / (3 * rank + 16), 0) / 4
     fit = _fit_informed(t[:, :rank], worth, floor[:rank], mixture)
     variances, axes = np.linalg.eigh(fit.covariances)
     variances = np.maximum(variances, 1e-15 * variances[:, -1:])[:, None, :]
-    inflations = _INFLATIONS ** min(1.0, np.sqrt(6 / rank))
+    inflations = _INFLATIONS ** min(1.0, np.sqrt(_FULL_INFLATION_RANK / rank))
     variances = np.maximum(variances, np.minimum(variances * inflations[:, None], 1.0))
     # Small modes get more than their share, so that they are neither lost nor badly weighed.
     weights = (0.9 * fit.weights + 0.1 / len(fit.weights)) * (1 - _PRIOR_WEIGHT)
     rest = t[:, rank:]
     differs = _departure(rest, worth) > 0
     return Reference(
-        basis,
+        frame,
         np.log(np.outer(np.append(weights, _PRIOR_WEIGHT), _INFLATION_WEIGHTS)),
         np.vstack([fit.means, np.zeros(rank)]),
         np.concatenate([axes, np.eye(rank)[None]]),

@@ -92,7 +92,7 @@ class Corrections:
     def _fewest(self, level: int, sizes: list[float]) -> int:
         """`sizes` are the misfits of the differences between the levels below."""
         ladder_cost = self.problem.costs[self.ladder.base + 1 :].sum()
-        share = _CHECKING_SHARES[self._final] * self.solver.work
+        share = _CHECKING_SHARES[self._final] * self.solver.ledger().phases["explore"].work
         affordable = min(int(share / ladder_cost), _ENOUGH_TO_CHECK[self._final])
         if self._final and sizes and max(sizes) < _NEGLIGIBLE:
             return max(
@@ -107,6 +107,8 @@ class Corrections:
         """Add a rung to `below`, doubling its pilots while that pays. False if its solves fail."""
         levels = range(below.base, below.top + 2)
         most = 32 + 3 * (self.problem.dimension + min(self.solver.length, 64))
+        # A dearer level gets fewer samples later, so it is worth fewer pilots too.
+        thrift = np.sqrt(self.problem.costs[below.base + 1] / self.problem.costs[levels[-1]])
         for _ in range(16):
             missing = wanted - self.pilots.count(levels[-1], self._beta)
             if missing > 0.3 * wanted:
@@ -120,9 +122,9 @@ class Corrections:
                 continue
             self.ladder = below.extended(z, solved, weights * self._plausibility(z, solved))
             error, size = self._misfits()
-            useful = (
-                _PILOTS_PER_MISFIT * error if self._final else most * (error > _TEMPERING_MISFIT)
-            )
+            useful = _PILOTS_PER_MISFIT * thrift * error
+            if not self._final:
+                useful = most * (error > _TEMPERING_MISFIT)
             if self._final and sizes and size > max(0.7 * sizes[-1], _NEGLIGIBLE):
                 useful = max(useful, _ENOUGH_TO_CHECK[1])  # the differences are not shrinking
             if count >= 0.7 * min(useful, most):

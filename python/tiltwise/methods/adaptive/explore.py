@@ -41,7 +41,7 @@ class LostError(RunError):
 
 
 class Explorer:
-    """Holds a `population` under the corrected base level, and an emulator's `fit` if one serves."""
+    """Holds a `population` under the corrected base level, and an emulator's `fit` if any."""
 
     population: Population
     corrections: Corrections

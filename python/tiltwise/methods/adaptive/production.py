@@ -20,7 +20,7 @@ from tiltwise.numerics.streams import Streams
 from tiltwise.numerics.weights import log_mean, resample
 from tiltwise.solving.solver import BudgetSpentError
 
-_FIRST_STATES = 256
+_FIRST_STATES = 512, 2048  # with solves, and with an emulator
 _FEWEST_WALKERS = 192
 _FIRST_CHECKS = 128
 _FEWEST_SOLVES = 32  # in one request, to keep many workers busy
@@ -51,7 +51,8 @@ class Production:
         width = self.problem.dimension + self.solver.length * len(self.levels) + len(self._scale)
         self._most_rows = max(_MOST_NUMBERS // width, 512)
         self.keepers = [Keeper(min(_MOST_KEPT, self._most_rows)) for _ in self.levels]
-        self.first_walkers = max(_FIRST_STATES // self._states, _FEWEST_WALKERS)
+        first_states = min(_FIRST_STATES[self.emulated], self._most_rows)
+        self.first_walkers = max(first_states // self._states, _FEWEST_WALKERS)
 
     def summary(self) -> Summary:
         summary = self.tally.summary(self.predicted)
@@ -137,8 +138,7 @@ class Production:
             tamed = self.tally.centre + self._scale * np.clip(deviations, -_TAME, _TAME)
             values = np.where(np.abs(deviations) > _TAME, tamed, self._walked.values)
             self._walked = Weighted(self._walked.weights, values)
-        self.tally.observe(0, first + np.arange(count))
-        self.tally.add(0, self._owners, self._walked)
+        self.tally.add_walkers(self._owners, self._walked)
 
     def _refine(self, counts: np.ndarray, rng: np.random.Generator) -> None:
         assert self.pool is not None
@@ -157,10 +157,7 @@ class Production:
             outputs = ladder.predict(z, solved)
             log_likelihood = self.scorer.log_likelihood(z, outputs, level == self.problem.finest)
             above = self._weigh(stage, Cloud(z, outputs, log_likelihood), log_base[:count])
-            self.tally.observe(stage, walkers[:count])
-            self.tally.add(stage, walkers[:count], above)
-            coarser = Weighted(below.weights[:count], below.values[:count])
-            self.tally.add(stage, walkers[:count], coarser, sign=-1)
+            self.tally.add_differences(stage, walkers[:count], above, below[:count])
             below = above
 
     def _pick(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, Array]:

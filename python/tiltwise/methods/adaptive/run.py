@@ -10,10 +10,9 @@ from tiltwise.goal import Goal
 from tiltwise.methods.adaptive.explore import Explorer, LostError
 from tiltwise.methods.adaptive.forecast import Forecast
 from tiltwise.methods.adaptive.production import Production
+from tiltwise.methods.adaptive.sampler import build_sampler
 from tiltwise.methods.adaptive.stopping import Stopping, Verdict
 from tiltwise.methods.adaptive.tally import Summary
-from tiltwise.numerics.annealing import Annealer, Trial
-from tiltwise.numerics.moves import Cloud, Model
 from tiltwise.numerics.streams import Streams
 from tiltwise.numerics.weights import ess, log_mean, normalise
 from tiltwise.progress import Progress
@@ -24,7 +23,6 @@ from tiltwise.solving.solver import BudgetSpentError, Solver
 _REPAIRS = 3
 _BROKEN_SAMPLER = 40.0  # variances of a term's weights, relative to the posterior's mass
 _BROKEN_STAGE = 8.0
-_EMULATED_POINTS = 2048
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,8 @@ class _Run:
         with self.solver.phase("explore"):
             forecast = Forecast(self.explorer)
             self.mesh_error = forecast.mesh_error()
-            self.production = production = Production(forecast, *self._annealer(), self.streams)
+            annealer, trial = build_sampler(self.explorer)
+            self.production = production = Production(forecast, annealer, trial, self.streams)
         prior_values = self._prior_values()
         self.stopping = Stopping(self.goal, np.ptp(prior_values, axis=0))
         began = self.solver.work
@@ -82,23 +81,6 @@ class _Run:
             tolerance = self.goal.tolerance(np.abs(summary.mean), summary.sd)
             self.progress.accuracy(self.stopping.error(summary), tolerance)
 
-    def _annealer(self) -> tuple[Annealer, Trial]:
-        """Fit the reference to a well-mixed sample of the first stage's posterior."""
-        explorer, cloud = self.explorer, self.explorer.sample(1.0)
-        # A stand-in is sampled a little flattened, to reach the mass that its errors would hide.
-        doubt = explorer.corrections.doubt + (explorer.misfit(1.0) if explorer.fit else 0)
-        beta = max(1 - np.sqrt(min(doubt, 0.4) / (2 * cloud.log_likelihood.var() + 1e-9)), 0.6)
-        model: Model = explorer.model
-        size = explorer.size
-        if explorer.fit is not None:
-            model, size = explorer.fit.emulator, max(size, _EMULATED_POINTS)
-            cloud = model(cloud.z)
-        tempering, clouds = explorer.tempering(model), [cloud]
-        for _ in range(3):
-            clouds.append(tempering.refresh(clouds[-1], beta, size))
-        reference = tempering.reference(Cloud.join(clouds[1:3]), beta)
-        return Annealer(model, reference, tempering.sizes, beta).tuned(clouds[3], explorer.rng)
-
     def _broken_stage(self, summary: Summary) -> int | None:
         """The first stage whose weights show that what lies below it misses much of its mass."""
         variances = summary.term_variances[:, 0]
@@ -106,7 +88,7 @@ class _Run:
         limits[0] = _BROKEN_SAMPLER
         if not ((variances <= limits).all() and summary.mass > 0):
             return int(np.argmax(np.nan_to_num(variances / limits, nan=np.inf)))
-        if self.stopping.weights_stay_wild(summary):
+        if self.stopping.weights_are_wild(summary):
             counts = self.production.tally.counts
             return int(np.argmax(np.where(counts > 0, variances / np.maximum(counts, 1), 0)))
         return None
@@ -115,13 +97,12 @@ class _Run:
         production, explorer = self.production, self.explorer
         level, self.summary = production.levels[stage], None
         with self.solver.phase("explore"):
-            if level > explorer.model.ladder.base:
-                explorer.explore(level, careful=True)
-            elif production.emulated and repairs_left < _REPAIRS - 1:
-                explorer.explore(explorer.model.ladder.base, careful=True, emulate=False)
-            else:
+            if repairs_left == _REPAIRS - 1 or (stage == 0 and not production.emulated):
                 clues = [keeper.heaviest() for keeper in production.keepers[: stage + 1]]
                 explorer.include(np.concatenate(clues))
+            else:
+                base = explorer.model.ladder.base
+                explorer.explore(max(level, base), careful=True, emulate=level > base)
 
     def _prior_values(self) -> Array:
         cloud = self.explorer.prior_cloud

@@ -12,7 +12,8 @@ MOST_WORK = 40_000  # times the default goal's: 200 times its accuracy
 _FEWEST_DOF = 10
 _PATIENCE = 64  # how much a sample may grow while only its diagnostics fail
 _REPAIR_PATIENCE = 12
-_MOST_GROWTH = 512
+_MOST_GROWTH = 256  # how much it may grow before it meets the default goal
+_BLOW_UP = 25
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Stopping:
 
     def __init__(self, goal: Goal, prior_range: Array) -> None:
         self.goal, self.prior_range = goal, prior_range
-        self._first_size = self._doubted_at = 0.0
+        self._first_size = self._doubted_at = self._default_met_at = 0.0
+        self._least_variance = np.inf
 
     def error(self, summary: Summary) -> Array:
         """A component that never varied may yet do so, in a region too rare to have been met."""
@@ -50,10 +52,12 @@ class Stopping:
             return self._hopeless(summary, error, ~met & ~stuck, work)
         return None
 
-    def weights_stay_wild(self, summary: Summary) -> bool:
-        """Whether a few importance weights still rule the error bar, long after it was small."""
+    def weights_are_wild(self, summary: Summary) -> bool:
+        """Whether a few weights have blown up the error bar, or still rule it after a long wait."""
         waited = 0 < _REPAIR_PATIENCE * self._doubted_at < summary.size
-        return waited and summary.dof[0] < _FEWEST_DOF
+        blown = summary.variance[0] > _BLOW_UP * self._least_variance
+        self._least_variance = min(self._least_variance, summary.variance[0])
+        return bool((waited or blown) and summary.dof[0] < _FEWEST_DOF)
 
     def _hopeless(
         self, summary: Summary, error: Array, open_: np.ndarray, work: float
@@ -62,7 +66,11 @@ class Stopping:
             return None
         mean, sd, error = np.abs(summary.mean[open_]), summary.sd[open_], error[open_]
         default = DEFAULT_ACCURACY * sd
-        if (error > default).any() and summary.size > _MOST_GROWTH * self._first_size:
+        if (error <= default).all():
+            self._default_met_at = self._default_met_at or summary.size
+        if summary.size > max(
+            _MOST_GROWTH * self._first_size, 4 * MOST_WORK * self._default_met_at
+        ):
             return Verdict(False, _NO_PROGRESS)
         hoped = self.goal.tolerance(mean + 3 * error, sd)
         # Once the error is that small, a run that still hopes has had its due.
@@ -106,9 +114,7 @@ _NEVER_VARIED = (
     "the quantity had the same value in every posterior sample, so its spread is unknown and it may "
     "hide a rare event; give atol"
 )
-_NO_PROGRESS = (
-    "the error does not fall as samples are added: the sampler can't follow the posterior"
-)
+_NO_PROGRESS = "the error is not falling as samples are added: the weights are too uneven"
 _ZERO_MEAN = (
     "the mean can't be told from zero, so the projected work to meet a relative tolerance has no "
     "bound; give atol"

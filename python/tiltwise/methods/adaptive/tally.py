@@ -8,6 +8,7 @@ apart by walker (several to a bin): the spread over bins then includes every cor
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from tiltwise.checks import Array
 
@@ -22,10 +23,13 @@ class Weighted:
     weights: Array
     values: Array
 
+    def __getitem__(self, rows: np.ndarray | slice) -> "Weighted":
+        return Weighted(self.weights[rows], self.values[rows])
+
 
 @dataclass(frozen=True)
 class Summary:
-    """Arrays of length 1 + k hold the log evidence first, then the quantity's k components."""
+    """Axes of length 1 + k hold the log evidence first, then the quantity's k components."""
 
     size: float  # the number of walkers
     mass: float
@@ -38,29 +42,32 @@ class Summary:
 
 
 class Tally:
+    """Sums are taken about `centre`, a point near the answer, to keep their precision."""
+
     def __init__(self, stages: int, centre: Array) -> None:
         self.centre = centre
-        self.bins = int(np.clip(2**19 // len(centre), 128, 512))
-        self._sums = np.zeros((stages, self.bins, 1 + len(centre)))
-        self._squares = np.zeros((stages, len(centre)))
-        self._counts = np.zeros((stages, self.bins))
+        self._bins = int(np.clip(2**19 // len(centre), 128, 512))
+        self._counts = np.zeros((stages, self._bins))
+        self._sums = np.zeros((stages, self._bins, 1 + len(centre)))
+        self._squares = np.zeros((stages, 1 + len(centre)))
+        self._second_moments = np.zeros((stages, len(centre)))
 
     @property
     def counts(self) -> Array:
         return self._counts.sum(axis=1)
 
-    def observe(self, stage: int, walkers: np.ndarray) -> None:
-        """Count one observation of a term for each entry."""
-        self._counts[stage] += np.bincount(walkers % self.bins, minlength=self.bins)
+    def add_walkers(self, walkers: np.ndarray, states: Weighted) -> None:
+        """Observe the first term once for each distinct walker, which may own several states."""
+        terms, second = self._moments(states)
+        self._add(0, walkers, terms, second, np.unique(walkers))
 
-    def add(self, stage: int, walkers: np.ndarray, points: Weighted, sign: int = 1) -> None:
-        # Where a stand-in has no value, any fixed one keeps the sum telescoping.
-        deviations = np.nan_to_num(points.values - self.centre)
-        weights = sign * points.weights[:, None]
-        np.add.at(
-            self._sums[stage], walkers % self.bins, np.hstack([weights, weights * deviations])
-        )
-        self._squares[stage] += (weights * np.square(deviations)).sum(axis=0)
+    def add_differences(
+        self, stage: int, walkers: np.ndarray, above: Weighted, below: Weighted
+    ) -> None:
+        """Observe a finer term once at each point."""
+        terms, second = map(np.subtract, self._moments(above), self._moments(below))
+        self._add(stage, walkers, terms, second, walkers)
+        self._squares[stage] += np.square(terms).sum(axis=0)
 
     def summary(self, predicted: Array) -> Summary:
         """`predicted` holds each term's variance by the pilots, shape (stages, 1 + k)."""
@@ -71,29 +78,51 @@ class Tally:
         shift = terms[:, 1:].sum(axis=0) / mass
         pieces = (self._sums - self._counts[:, :, None] * terms[:, None]) / divisors[:, None] / mass
         pieces[:, :, 1:] -= shift * pieces[:, :, :1]
-        squares = np.square(pieces.sum(axis=0))
-        measured = squares.sum(axis=0) / (1 - 1 / min(max(counts[0, 0], 2), self.bins))
-        variance = measured + unmeasured_variance(counts, predicted)
-        scale = np.maximum(variance, np.finfo(float).tiny)
-        dof = 1 / (np.square(squares / scale).sum(axis=0) + 1e-6)
-        # Skewed terms mostly understate their variance, and the more so the fewer pieces it has.
-        variance = variance * (1 + _SKEW_ALLOWANCE / dof)
-        spreads = np.square(pieces).sum(axis=1) * counts**2
-        term_variances = (spreads + _PRIOR_WEIGHT * predicted) / (counts + _PRIOR_WEIGHT)
-        second = (self._squares / divisors).sum(axis=0) / mass - shift**2
-        # Noise in the finer terms can make the telescoped variance negative.
-        first_only = (
-            self._squares[0] / divisors[0] / terms[0, 0] - (terms[0, 1:] / terms[0, 0]) ** 2
+        variance, dof = _error(pieces.sum(axis=0), _unmeasured(counts, predicted))
+        term_variances = (self._squares / mass**2 + _PRIOR_WEIGHT * predicted) / (
+            counts + _PRIOR_WEIGHT
         )
-        sd = np.sqrt(np.maximum(np.where(second > 0, second, first_only), 0))
+        term_variances[0] = np.square(pieces[0]).sum(axis=0) * counts[0]
         term_means = (terms[:, 1:] - shift * terms[:, :1]) / mass
         term_means[0] += self.centre + shift
-        return Summary(
-            counts[0, 0], mass, self.centre + shift, sd, variance, dof, term_means, term_variances
-        )
+        sd = self._sd(terms, self._second_moments / divisors)
+        mean = self.centre + shift
+        return Summary(counts[0, 0], mass, mean, sd, variance, dof, term_means, term_variances)
+
+    def _moments(self, points: Weighted) -> tuple[Array, Array]:
+        # Where a stand-in has no value, any fixed one keeps the sum telescoping.
+        weights, deviations = points.weights[:, None], np.nan_to_num(points.values - self.centre)
+        return np.hstack([weights, weights * deviations]), points.weights @ np.square(deviations)
+
+    def _add(
+        self, stage: int, walkers: np.ndarray, terms: Array, second: Array, observed: np.ndarray
+    ) -> None:
+        rows = np.arange(len(walkers) + 1)
+        binning = np.ones(len(walkers)), walkers % self._bins, rows
+        self._sums[stage] += sparse.csc_array(binning, shape=(self._bins, len(walkers))) @ terms
+        self._second_moments[stage] += second
+        self._counts[stage] += np.bincount(observed % self._bins, minlength=self._bins)
+
+    @staticmethod
+    def _sd(terms: Array, second_moments: Array) -> Array:
+        totals, seconds = terms.cumsum(axis=0), second_moments.cumsum(axis=0)
+        with np.errstate(all="ignore"):
+            variances = seconds / totals[:, :1] - np.square(totals[:, 1:] / totals[:, :1])
+        # Noise in the finer terms can make the telescoped variance negative.
+        return np.sqrt(np.where(variances[-1] > 0, variances[-1], np.fmax(variances[0], 0)))
 
 
-def unmeasured_variance(counts: Array, predicted: Array) -> Array:
+def _error(pieces: Array, unmeasured: Array) -> tuple[Array, Array]:
+    """The variance of a sum of independent pieces, and its degrees of freedom (Satterthwaite)."""
+    squares = np.square(pieces)
+    variance = squares.sum(axis=0) + unmeasured
+    shares = squares / np.maximum(variance, np.finfo(float).tiny)
+    dof = 1 / (np.square(shares).sum(axis=0) + 1e-6)
+    # Skewed terms mostly understate their variance, and the more so the fewer pieces it has.
+    return variance * (1 + _SKEW_ALLOWANCE / dof), dof
+
+
+def _unmeasured(counts: Array, predicted: Array) -> Array:
     """What too few observations can't show of their own variance, and the bias of absent terms.
 
     An absent term's mean is at most its root mean square, and such biases may all add up.

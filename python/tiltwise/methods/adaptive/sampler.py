@@ -1,0 +1,64 @@
+"""Build the sampler of the first stage from what exploration found."""
+
+import numpy as np
+
+from tiltwise.methods.adaptive.explore import Explorer
+from tiltwise.numerics.annealing import Annealer, Trial
+from tiltwise.numerics.moves import Cloud, Model
+from tiltwise.numerics.tempering import Tempering
+from tiltwise.numerics.weights import normalise, resample
+
+_MOST_DOUBT = 0.5
+_FLATTEST = 0.6
+_LEAST_DEFENCE = 0.05
+# With solves, and with an emulator:
+_CLOUD_SIZES = 512, 2048
+_SEARCH_SIZES = 2048, 16384
+_MOST_SEARCHES = 2, 3
+_HEAVY = 20  # a weight, relative to the mean
+_LIGHT_TAILS = 0.003  # the share of the mass on heavy weights
+_MOST_NUMBERS = 2**22
+
+
+def build_sampler(explorer: Explorer) -> tuple[Annealer, Trial]:
+    """Fit a reference to the first stage's posterior, and anneal from it as much as is needed."""
+    cloud, emulated = explorer.sample(1.0), explorer.fit is not None
+    # A stand-in is sampled a little flattened, to reach the mass that its errors would hide.
+    doubt = min(explorer.corrections.doubt + (explorer.misfit(1.0) if emulated else 0), _MOST_DOUBT)
+    beta = max(1 - np.sqrt(doubt / (cloud.log_likelihood.var() + 1e-9)), _FLATTEST)
+    model: Model = explorer.fit.emulator if explorer.fit else explorer.model
+    tempering, size = explorer.tempering(model), max(explorer.size, _CLOUD_SIZES[emulated])
+
+    def fitted(clouds: list[Cloud]) -> Annealer:
+        reference = tempering.reference(Cloud.join(clouds), beta)
+        return Annealer(model, reference, tempering.sizes, beta, _LEAST_DEFENCE + doubt / 2)
+
+    clouds = [tempering.refresh(model(cloud.z) if emulated else cloud, beta, size)]
+    clouds.append(tempering.refresh(clouds[0], beta, size))
+    annealer = fitted(clouds)
+    for searches_left in reversed(range(_MOST_SEARCHES[emulated])):
+        found, heavy = _search(annealer, tempering, clouds[-1], _SEARCH_SIZES[emulated])
+        if heavy < _LIGHT_TAILS or not searches_left:
+            break
+        clouds.append(found)
+        annealer = fitted(clouds)
+    return annealer.tuned(found, explorer.rng)
+
+
+def _search(
+    annealer: Annealer, tempering: Tempering, cloud: Cloud, count: int
+) -> tuple[Cloud, float]:
+    """A new cloud, with any tails that `cloud` lacks, and the mass that was found in such tails.
+
+    Moves are slow to fill a tail that the reference neglects, and a reference fitted to their cloud
+    neglects it again. One draw that lands there carries the tail's whole weight at once.
+    """
+    width, rng = cloud.z.shape[1] + cloud.outputs.shape[1], tempering.rng
+    pool = annealer.draw(min(count, max(_MOST_NUMBERS // width, len(cloud))), rng)
+    weights = normalise(pool.log_mass)
+    heavy = float(weights[weights > _HEAVY / len(weights)].sum())
+    # A few draws with most of the weight are clues, but no sample.
+    trusted = int(len(cloud) * min(0.5, 1 / np.square(weights).sum() / 200 + 0.1))
+    log_weights = pool.log_base + annealer.beta * pool.states.log_likelihood
+    mixed = Cloud.join([pool.states[resample(log_weights, trusted, rng)], cloud[trusted:]])
+    return tempering.refresh(mixed, annealer.beta, len(cloud)), heavy
