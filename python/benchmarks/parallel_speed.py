@@ -25,7 +25,8 @@ from tiltwise.solving.session import solving
 
 TIMES = np.linspace(0.2, 2, 6)
 SPIN_SECONDS = 0.02
-SLEEP_SECONDS = 0.25
+# At level 0. Dask itself would fill two cores at the rate of the shorter solves.
+SLEEP_SECONDS = {"threads": 0.25, "Workers": 0.25, "Dask": 1.0}
 MANY = 32
 POINTS = 8192
 
@@ -108,8 +109,8 @@ def warm_up(executor: Executor, count: int) -> None:
 
 def busy() -> None:
     print(f"| Busy share of {MANY} workers | Levels alike | 1 : 4 : 16 | 1 : 4 : 16, tighter |")
-    alike, graded = [SLEEP_SECONDS] * 3, list(SLEEP_SECONDS * problem.costs)
     for name, make in EXECUTORS.items():
+        alike, graded = [SLEEP_SECONDS[name]] * 3, list(SLEEP_SECONDS[name] * problem.costs)
         with make(MANY) as executor:
             warm_up(executor, MANY)
             cases = (alike, None), (graded, None), (graded, 0.001)

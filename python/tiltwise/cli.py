@@ -25,7 +25,7 @@ from tiltwise.result import Result
 from tiltwise.solving.cluster import connected
 from tiltwise.solving.session import StorePath
 from tiltwise.solving.spare_store import IfSlow
-from tiltwise.solving.workers import Workers
+from tiltwise.solving.workers import ForkedWorkers
 
 STORE_SUFFIX = ".tiltwise-store"
 
@@ -104,7 +104,8 @@ def _demo(arguments: argparse.Namespace) -> int:
     if arguments.rtol is None and arguments.atol is None:
         arguments.rtol = benchmark.rtol
     outputs = Outputs(arguments.save, arguments.plot, {"--store": arguments.store})
-    result = _estimate(benchmark.problem(), arguments, arguments.store)
+    with _executor(arguments) as executor:
+        result = _estimate(benchmark.problem(), arguments, executor, arguments.store)
     faults = outputs.write(result)
     if arguments.json:
         published = {"mean": benchmark.published_mean, "error": benchmark.published_error}
@@ -124,10 +125,9 @@ def _run(arguments: argparse.Namespace) -> int:
     path = checked_path(arguments.store or model.path.with_suffix(STORE_SUFFIX))
     store = None if arguments.no_store else path if arguments.store else IfSlow(path)
     outputs = Outputs(arguments.save, arguments.plot, {"the model": model.path, "the store": path})
-    parallel = arguments.workers is not None or arguments.scheduler is not None
-    with stdout_to_stderr():
-        problem = model.problem_for_workers() if parallel else model.problem()
-        result = _estimate(problem, arguments, store)
+    with stdout_to_stderr(), _executor(arguments) as executor:
+        problem = model.problem() if executor is None else model.problem_for_workers()
+        result = _estimate(problem, arguments, executor, store)
     faults = outputs.write(result)
     if arguments.json:
         print(json.dumps(report.as_json(result), indent=2))
@@ -142,8 +142,13 @@ def _audit(arguments: argparse.Namespace) -> int:
     return int(not verdict.passed)
 
 
-def _estimate(problem: Problem, arguments: argparse.Namespace, store: StorePath | None) -> Result:
-    with warnings.catch_warnings(), _executor(arguments) as executor:
+def _estimate(
+    problem: Problem,
+    arguments: argparse.Namespace,
+    executor: Executor | None,
+    store: StorePath | None,
+) -> Result:
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", AccuracyWarning)  # the summary gives the reason
         return estimate(
             problem,
@@ -159,7 +164,7 @@ def _estimate(problem: Problem, arguments: argparse.Namespace, store: StorePath 
 def _executor(arguments: argparse.Namespace) -> AbstractContextManager[Executor | None]:
     if arguments.scheduler is not None:
         return connected(arguments.scheduler)
-    return nullcontext() if arguments.workers is None else Workers(arguments.workers)
+    return nullcontext() if arguments.workers is None else ForkedWorkers(arguments.workers)
 
 
 def _exit_code(result: Result, faults: list[str]) -> int:

@@ -1,12 +1,13 @@
 """The command line's --workers, --store, --save and --plot."""
 
+import json
 import os
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from toy_models import decay, toy, write_model
+from toy_models import decay, start_command, toy, write_model
 
 import tiltwise as tw
 from tiltwise.model_file import ModelFile
@@ -68,6 +69,16 @@ def test_workers_that_outlive_a_run_see_an_edited_module(tmp_path):
             problem = ModelFile.read(model).problem_for_workers()
             with solving(problem, 0, executor=workers) as (solver, _):
                 assert solver.solve(np.zeros((1, 2)), 0) == answer
+
+
+def test_a_new_process_replaces_a_worker_that_is_killed(tmp_path, serial):
+    """In a process of its own the command forks its first workers, and spawns the replacement."""
+    solver = "dying_once(Path(__file__).with_name('dead'), lambda *at: print(1) or decay(*at))"
+    model = write_model(tmp_path, f"problem = toy({solver})")
+    with start_command("run", model, "--seed", 0, "--workers", 3, "--json") as run:
+        result = json.loads(run.communicate(timeout=120)[0])
+    assert (run.returncode, result["ledger"]["retries"]) == (0, 1)
+    assert result["mean"] == serial.mean.tolist()
 
 
 def test_files_are_written_where_they_were_named(tmp_path, command, monkeypatch):

@@ -124,7 +124,7 @@ problem = toy(solve)
 def test_the_same_command_goes_on_with_no_seed_and_no_store_named(tmp_path, command, how):
     model = write_model(tmp_path, STALLING)
     (tmp_path / "stall").touch()
-    with start_command("run", model, "--workers", 1, start_new_session=True) as run:
+    with start_command("run", model, "--workers", 2, start_new_session=True) as run:
         try:
             wait_until(lambda: list(tmp_path.glob("*.pid")) or run.poll() is not None)
         finally:
@@ -132,8 +132,7 @@ def test_the_same_command_goes_on_with_no_seed_and_no_store_named(tmp_path, comm
         errors = run.communicate()[1]
     assert run.returncode == (130 if how == signal.SIGINT else -how)
     assert "model.tiltwise-store" in errors and "Traceback" not in errors
-    (worker,) = tmp_path.glob("*.pid")
-    wait_until(lambda: not is_running(int(worker.stem)))
+    wait_until(lambda: not any(is_running(int(file.stem)) for file in tmp_path.glob("*.pid")))
     (tmp_path / "stall").unlink()
     _, resumed, _ = command("run", model)
     assert resumed["ledger"]["stored"][0] > 100

@@ -4,6 +4,7 @@ The standard library's pool loses every running solve when one worker dies, can'
 killed it, and leaves its workers behind when the owner is killed.
 """
 
+import multiprocessing
 import os
 import pickle
 import signal
@@ -25,7 +26,9 @@ from tiltwise.solving.parcel import pack
 
 MAX_WORKERS = 512
 
-_BLAS_THREADS = "OPENBLAS_NUM_THREADS MKL_NUM_THREADS BLIS_NUM_THREADS VECLIB_MAXIMUM_THREADS"
+_ONE_BLAS_THREAD = dict.fromkeys(
+    ["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
 _SERVE = "import sys; sys.path[:] = sys.argv[1:]; import tiltwise.solving.workers as w; w.serve()"
 _EXIT_SECONDS = 1.0
 
@@ -56,7 +59,7 @@ class Workers(Executor):
         self._release = weakref.finalize(self, _release, self._workers)  # even if never shut down
         try:
             for _ in range(count):
-                self._workers.append(_Worker())
+                self._workers.append(_Worker(self._first_process()))
                 self._idle.put(self._workers[-1])
         except OSError as error:
             self.shutdown(wait=False)
@@ -77,6 +80,9 @@ class Workers(Executor):
     def __exit__(self, kind: type[BaseException] | None, *details: Any) -> None:
         self.shutdown(wait=kind is None)
 
+    def _first_process(self) -> Any:
+        return _spawn()
+
     def _call(self, job: Callable[[], Any]) -> Any:
         packed, worker = pack(job), self._idle.get()
         try:
@@ -88,12 +94,50 @@ class Workers(Executor):
         return value
 
 
+class ForkedWorkers(Workers):
+    """Starts at once, by forking. Only for a process that has run none of a user's code yet.
+
+    That code may start threads, such as OpenMP's, that hang a fork. So replacements are spawned.
+    """
+
+    def _first_process(self) -> Any:
+        if sys.platform != "linux" or threading.active_count() > 1:
+            return _spawn()
+        return _Fork([pipe for worker in self._workers for pipe in worker.pipes])
+
+
+class _Fork:
+    """A forked worker, with as much of `Popen`'s interface as `_Worker` uses."""
+
+    def __init__(self, others_pipes: list[IO[bytes]]) -> None:
+        (orders, ordering), (reading, replies) = os.pipe(), os.pipe()
+        self.stdin, self.stdout = os.fdopen(ordering, "wb"), os.fdopen(reading, "rb")
+        arguments = orders, replies, [self.stdin, self.stdout, *others_pipes]
+        self._child = multiprocessing.get_context("fork").Process(None, _serve_fork, args=arguments)
+        try:
+            self._child.start()
+        finally:
+            os.close(orders)
+            os.close(replies)
+        self.pid, self.kill = self._child.pid, self._child.kill
+
+    def poll(self) -> int | None:
+        return self._child.exitcode
+
+    def wait(self, seconds: float | None = None) -> int | None:
+        self._child.join(seconds)
+        return self.poll()
+
+
 class _Worker:
     """One process, spoken to through its standard input and output."""
 
-    def __init__(self) -> None:
-        self._lock, self._dismissed = threading.Lock(), False
-        self._start()
+    def __init__(self, process: Any) -> None:
+        self._process, self._lock, self._dismissed = process, threading.Lock(), False
+
+    @property
+    def pipes(self) -> tuple[IO[bytes], IO[bytes]]:
+        return self._process.stdin, self._process.stdout
 
     def call(self, job: bytes) -> bytes:
         with self._lock:
@@ -101,7 +145,7 @@ class _Worker:
                 raise WorkerLostError("the workers were shut down")
             if self._process.poll() is not None:
                 self.reap(0)
-                self._start()
+                self._process = _spawn()
         try:
             _send(job, self._process.stdin)
             return pickle.load(self._process.stdout)
@@ -124,20 +168,35 @@ class _Worker:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(seconds)
             _kill_group(self._process.pid)
+            self._process.kill()  # in case it has no group yet
             self._process.stdout.close()
             with suppress(OSError):
                 self._process.stdin.close()
         return self._process.wait()
 
-    def _start(self) -> None:
-        # In a session of its own, Ctrl-C reaches only the owner, so no solve seems to fail of it.
-        self._process: Any = subprocess.Popen(
-            [sys.executable, "-u", "-c", _SERVE, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | dict.fromkeys(_BLAS_THREADS.split(), "1"),
-            start_new_session=True,
-        )
+
+def _spawn() -> subprocess.Popen[bytes]:
+    # In a session of its own, Ctrl-C reaches only the owner, so no solve seems to fail of it.
+    return subprocess.Popen(
+        [sys.executable, "-u", "-c", _SERVE, *map(str, sys.path)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | _ONE_BLAS_THREAD,
+        start_new_session=True,
+    )
+
+
+def _serve_fork(orders: int, replies: int, owners_pipes: list[IO[bytes]]) -> None:
+    """Put a fork in the state that `_spawn` gives a new process."""
+    os.setsid()
+    os.environ.update(_ONE_BLAS_THREAD)
+    for pipe in owners_pipes:
+        pipe.close()
+    for descriptor, standard in ((orders, 0), (replies, 1)):
+        os.dup2(descriptor, standard)
+        os.close(descriptor)
+    sys.stdout = sys.stderr
+    serve()
 
 
 def _release(workers: list[_Worker]) -> None:
