@@ -54,10 +54,12 @@ class Polynomial:
         return self.ridge(self.monomials(inputs))
 
 
-def fit_polynomial(inputs: Array, outputs: Array, weights: Array, sensitivity: Array) -> Polynomial:
+def fit_polynomial(
+    inputs: Array, outputs: Array, weights: Array, sensitivity: Array, degree: int = 6
+) -> Polynomial:
     """`sensitivity` is JᵀJ for the outputs' Jacobian J: it ranks the directions of the inputs."""
     strengths, directions = np.linalg.eigh(_relevance(sensitivity))
-    widths = _widths(strengths, len(inputs))
+    widths = _widths(strengths, len(inputs))[: degree - 1]
     strengths = np.maximum(strengths[::-1] / max(strengths[-1], 1e-300), 1e-6)
     axes = (directions[:, ::-1] * strengths**0.25)[:, : widths[0]]
     centre = np.average(inputs, axis=0, weights=weights)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tiltwise.checks import Array
-from tiltwise.numerics.frame import Frame, fit_shears
+from tiltwise.numerics.frame import Frame, straightened
 from tiltwise.numerics.mixture import Mixture, fit_mixture, posterior_shares
 
 _INFLATIONS = np.array([1.0, 1.6, 4.0, 16.0])  # of variances, but never past the prior's
@@ -108,7 +108,8 @@ def fit_reference(
     basis, t = directions.basis[:, order], t[:, order]
     rank = max(int((scores > 0.02).sum()), min(len(basis), 4))
     rank = min(rank, _MOST_INFORMED, max(4, int(worth / 4)))
-    frame = Frame(basis, fit_shears(t, rank) if mixture and worth > _FEWEST_TO_SHEAR else ())
+    shear = mixture and worth > _FEWEST_TO_SHEAR
+    frame = straightened(basis, z, rank) if shear else Frame(basis)
     t = frame.to_t(z).T if frame.shears else t
     # Too few distinct points would give a flat reference, from which no move could escape.
     linearised = 1 / (1 + beta * directions.precisions[order])

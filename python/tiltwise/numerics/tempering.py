@@ -54,21 +54,32 @@ class Tempering:
             families = np.unique(cloud.z[:, 0], return_inverse=True)[1]
             order = np.argsort(self.rng.permutation(size)[families])
             first, second = cloud[order[: size // 2]], cloud[order[size // 2 :]]
-            first = self._move(first, second, beta)
-            cloud = Cloud.join([first, self._move(second, first, beta)])
+            first = self._move_half(first, second, beta)
+            cloud = Cloud.join([first, self._move_half(second, first, beta)])
         return cloud[self.rng.permutation(size)]
 
-    def _move(self, cloud: Cloud, guide: Cloud, beta: float) -> Cloud:
-        memory = np.ones(len(cloud))
-        for mixture in (True,) if self._mixture else (False, True):
-            self._mixture = mixture
-            walkers = Walkers(cloud, self.model, self.reference(guide, beta, mixture), beta)
-            for _ in range(_MOST_SWEEPS if mixture else _MOST_PLAIN_SWEEPS):
-                memory *= 1 - walkers.sweep(self.sizes, self.rng, tune=True)
-                if memory.mean() < _FORGOTTEN:
-                    return walkers.cloud
-            cloud = walkers.cloud
-        return cloud
+    def move(self, cloud: Cloud, reference: Reference, beta: float, memory: float) -> Cloud:
+        """Move the cloud until the average point remembers only that much of where it was."""
+        return self._sweep(cloud, reference, beta, memory, _MOST_SWEEPS)[0]
+
+    def _move_half(self, cloud: Cloud, guide: Cloud, beta: float) -> Cloud:
+        if not self._mixture:
+            plain = self.reference(guide, beta, mixture=False)
+            cloud, forgot = self._sweep(cloud, plain, beta, _FORGOTTEN, _MOST_PLAIN_SWEEPS)
+            if forgot:
+                return cloud
+            self._mixture = True
+        return self.move(cloud, self.reference(guide, beta), beta, _FORGOTTEN)
+
+    def _sweep(
+        self, cloud: Cloud, reference: Reference, beta: float, memory: float, most: int
+    ) -> tuple[Cloud, bool]:
+        walkers, memories = Walkers(cloud, self.model, reference, beta), np.ones(len(cloud))
+        for _ in range(most):
+            memories *= 1 - walkers.sweep(self.sizes, self.rng, tune=True)
+            if memories.mean() < memory:
+                break
+        return walkers.cloud, bool(memories.mean() < memory)
 
 
 def worth(cloud: Cloud) -> float:

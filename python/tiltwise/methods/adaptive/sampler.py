@@ -15,6 +15,7 @@ _LEAST_DEFENCE = 0.05
 _CLOUD_SIZES = 512, 2048
 _SEARCH_SIZES = 2048, 16384
 _MOST_SEARCHES = 2, 3
+_MEMORIES = 0.2, 0.03
 _HEAVY = 20  # a weight, relative to the mean
 _LIGHT_TAILS = 0.003  # the share of the mass on heavy weights
 _MOST_NUMBERS = 2**22
@@ -37,8 +38,10 @@ def build_sampler(explorer: Explorer) -> tuple[Annealer, Trial]:
     clouds.append(tempering.refresh(clouds[0], beta, size))
     annealer = fitted(clouds)
     for searches_left in reversed(range(_MOST_SEARCHES[emulated])):
-        found, heavy = _search(annealer, tempering, clouds[-1], _SEARCH_SIZES[emulated])
-        if heavy < _LIGHT_TAILS or not searches_left:
+        found, heavy = _search(annealer, tempering, clouds[-1], emulated)
+        # A shear is only known as far as its points go, so it is refitted to those that it brings.
+        stretching = bool(annealer.reference.frame.shears) and len(clouds) == 2
+        if (heavy < _LIGHT_TAILS and not stretching) or not searches_left:
             break
         clouds.append(found)
         annealer = fitted(clouds)
@@ -46,7 +49,7 @@ def build_sampler(explorer: Explorer) -> tuple[Annealer, Trial]:
 
 
 def _search(
-    annealer: Annealer, tempering: Tempering, cloud: Cloud, count: int
+    annealer: Annealer, tempering: Tempering, cloud: Cloud, emulated: bool
 ) -> tuple[Cloud, float]:
     """A new cloud, with any tails that `cloud` lacks, and the mass that was found in such tails.
 
@@ -54,11 +57,11 @@ def _search(
     neglects it again. One draw that lands there carries the tail's whole weight at once.
     """
     width, rng = cloud.z.shape[1] + cloud.outputs.shape[1], tempering.rng
-    pool = annealer.draw(min(count, max(_MOST_NUMBERS // width, len(cloud))), rng)
+    pool = annealer.draw(min(_SEARCH_SIZES[emulated], max(_MOST_NUMBERS // width, len(cloud))), rng)
     weights = normalise(pool.log_mass)
     heavy = float(weights[weights > _HEAVY / len(weights)].sum())
     # A few draws with most of the weight are clues, but no sample.
     trusted = int(len(cloud) * min(0.5, 1 / np.square(weights).sum() / 200 + 0.1))
     log_weights = pool.log_base + annealer.beta * pool.states.log_likelihood
     mixed = Cloud.join([pool.states[resample(log_weights, trusted, rng)], cloud[trusted:]])
-    return tempering.refresh(mixed, annealer.beta, len(cloud)), heavy
+    return tempering.move(mixed, annealer.reference, annealer.beta, _MEMORIES[emulated]), heavy
