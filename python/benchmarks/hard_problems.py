@@ -17,7 +17,11 @@ NORMAL = stats.norm()
 def model(
     forward: Callable[[Array, int], Array], data: Any, sd: Any, dimension: int = 2, **changes: Any
 ) -> tw.Problem:
-    settings = {"prior": [NORMAL] * dimension, "levels": 3, "likelihood": tw.Gaussian(data, sd=sd)}
+    settings: dict[str, Any] = {
+        "prior": [NORMAL] * dimension,
+        "levels": 3,
+        "likelihood": tw.Gaussian(data, sd=sd),
+    }
     return tw.Problem(forward=forward, vectorized=True, **(settings | changes))
 
 

@@ -15,6 +15,8 @@ from tiltwise.numerics.polynomial import Polynomial, fit_linear, fit_polynomial
 _ALIKE = 2.5  # coordinates whose standard deviations are within this factor are sheared together
 _MOST_GUIDES = 20
 _FEW_GUIDES = 6
+# Whether squashed, and the degree. The safest to extrapolate come first, and win close calls.
+_FORMS = [(True, 3), (False, 2), (True, 6), (False, 6)]
 _WORTHWHILE, _CLOSE_CALL = 0.03, 0.02  # nats
 
 
@@ -26,6 +28,7 @@ class Shear:
     guides: slice
     bend: Polynomial
     squash: Array | None
+    gain: float  # in nats, over a straight line
 
     def __call__(self, t: Array) -> Array:
         return self.bend(_inputs(t[self.guides].T, self.squash)).T
@@ -60,16 +63,35 @@ class Frame:
 
 def straightened(basis: Array, z: Array, rank: int) -> Frame:
     """A frame that shears the first `rank` directions, if that explains more than chance would."""
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(z @ basis[:, :rank], rowvar=False)))
-    principal = basis[:, :rank] @ axes
-    t, shears, start = z @ principal, [], 0
+    informed, candidates = basis[:, :rank], [_along_principal_axes(basis[:, :rank], z)]
+    if 1 < rank <= _FEW_GUIDES + 1:
+        # A sharp bend makes a thin direction look wide, so each is tried against the rest.
+        for first in range(rank):
+            axes = np.roll(informed, -first, axis=1)
+            t = z @ axes
+            if _bends(t):
+                candidates.append((axes, _fit_shear(t, slice(0, 1), slice(1, rank))))
+    axes, shears = max(candidates, key=lambda found: sum(shear.gain for shear in found[1]))
+    return Frame(np.hstack([axes, basis[:, rank:]]), tuple(shears)) if shears else Frame(basis)
+
+
+def _bends(t: Array) -> bool:
+    """A quick look: whether squares and cubes of the other columns explain much of the first."""
+    others = (t[:, 1:] - t[:, 1:].mean(axis=0)) / t[:, 1:].std(axis=0)
+    weights, powers = np.ones(len(t)), np.hstack([others, others**2, others**3])
+    straight, bent = (fit_linear(features, t[:, :1], weights) for features in (others, powers))
+    return _log_volume(straight) - _log_volume(bent) > 5 * _WORTHWHILE
+
+
+def _along_principal_axes(informed: Array, z: Array) -> tuple[Array, list[Shear]]:
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(z @ informed, rowvar=False)))
+    t, rank, shears, start = z @ informed @ axes, len(variances), [], 0
     while start < rank - 1 and _ALIKE * variances[start] < variances[-1]:
         alike = min(_ALIKE**2 * variances[start], variances[-1] / _ALIKE)
         split = max(int(np.searchsorted(variances, alike)), start + 1)
-        thin, guides = slice(start, split), slice(split, min(rank, split + _MOST_GUIDES))
-        shears += _fit_shear(t, thin, guides)
+        shears += _fit_shear(t, slice(start, split), slice(split, min(rank, split + _MOST_GUIDES)))
         start = split
-    return Frame(np.hstack([principal, basis[:, rank:]]), tuple(shears)) if shears else Frame(basis)
+    return informed @ axes, shears
 
 
 def _fit_shear(t: Array, thin: slice, guides: slice) -> list[Shear]:
@@ -79,18 +101,15 @@ def _fit_shear(t: Array, thin: slice, guides: slice) -> list[Shear]:
     """
     weights, sd = np.ones(len(t)), t[:, guides].std(axis=0)
     relevance = np.square(sd / sd.max())
-    least = _log_volume(fit_linear(t[:, guides], t[:, thin], weights)) - _WORTHWHILE
-    best, squash = [], np.array([t[:, guides].mean(axis=0), sd])
-    # The safest to extrapolate come first, and win close calls.
-    for squashed, degree in ((True, 3), (False, 2), (True, 6), (False, 6))[len(sd) > _FEW_GUIDES :]:
+    straight = _log_volume(fit_linear(t[:, guides], t[:, thin], weights))
+    needed, best, squash = _WORTHWHILE, [], np.array([t[:, guides].mean(axis=0), sd])
+    for squashed, degree in _FORMS if len(sd) <= _FEW_GUIDES else [(False, 2)]:
         inputs = _inputs(t[:, guides], squash if squashed else None)
         nonlinear = np.diag(np.append(0 * sd, relevance) if squashed else relevance)
         bend = fit_polynomial(inputs, t[:, thin], weights, nonlinear, degree)
-        if _log_volume(bend) < least:
-            best = [Shear(thin, guides, bend, squash if squashed else None)]
-            least = _log_volume(bend) - _CLOSE_CALL
-        if len(sd) > _FEW_GUIDES:
-            break
+        if (gain := straight - _log_volume(bend)) > needed:
+            best = [Shear(thin, guides, bend, squash if squashed else None, gain)]
+            needed = gain + _CLOSE_CALL
     return best
 
 

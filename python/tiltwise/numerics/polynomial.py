@@ -88,7 +88,7 @@ def _relevance(sensitivity: Array) -> Array:
     return sensitivity + np.diag(np.diag(sensitivity))
 
 
-def _widths(strengths: Array, count: int) -> tuple[int, ...]:
+def _widths(strengths: np.ndarray, count: int) -> tuple[int, ...]:
     dimension = max(int((strengths > _MATTERS).sum()), 1)
     widths = tuple(min(dimension, widest) for widest in _WIDEST[dimension <= _WIDEST[1][0]])
     while widths[0] > 1 and _count(widths[:1]) > 2 * count:

@@ -39,7 +39,7 @@ def fit_ridge(features: Array, targets: Array, weights: Array) -> Ridge:
         return np.log(np.square(residuals / slack[choice, :, None]).sum(axis=0) + 1e-300).sum()
 
     # A fit that all but interpolates has leave-one-out residuals of 0/0.
-    best = min(np.flatnonzero(slack.min(axis=1) > 1e-6), key=score, default=0)
+    best = min(np.flatnonzero(slack.min(axis=1) > 1e-6).tolist(), key=score, default=0)
     slopes = features.T @ (basis @ (projected / (spectrum + penalties[best])[:, None]))
     residuals = targets - basis @ (kept[best, :, None] * projected)
     return Ridge(mean - centre @ slopes, slopes, residuals / slack[best, :, None] / roots)

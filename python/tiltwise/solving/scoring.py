@@ -32,6 +32,8 @@ class Scorer:
     def log_likelihood(self, z: Array, outputs: Array, exact: bool = False) -> Array:
         """Shape (n,). It is −inf for failed solves, and where there is no value."""
         likelihood = self.problem.likelihood
+        if outputs.shape[1] == 0:  # no solve has succeeded yet
+            return np.full(len(z), -np.inf)
         if type(likelihood) is Gaussian:
             with np.errstate(over="ignore", invalid="ignore"):
                 values = likelihood(None, outputs)

@@ -158,7 +158,9 @@ class _Run:
     def _unfinished(self, reason: str) -> Result:
         """The exploring cloud's answer. No level is vouched for, so its error is the prior's."""
         if self.explorer.prior_cloud is None:
-            raise InputError(f"max_work = {self.solver.max_work:.3g} does not pay for one solve")
+            raise InputError(
+                f"max_work = {self.solver.max_work:.3g} does not pay for a first answer"
+            )
         cloud = self.explorer.model.predicted(self.explorer.population.cloud)
         log_weights = self.explorer.population.log_weights(1.0)
         weights = normalise(log_weights)

@@ -14,6 +14,7 @@ _PATIENCE = 64  # how much a sample may grow while only its diagnostics fail
 _REPAIR_PATIENCE = 12
 _MOST_GROWTH = 256  # how much it may grow before it meets the default goal
 _BLOW_UP = 25
+_ZERO = 1e-3  # posterior standard deviations
 
 
 @dataclass(frozen=True)
@@ -73,12 +74,15 @@ class Stopping:
         ):
             return Verdict(False, _NO_PROGRESS)
         hoped = self.goal.tolerance(mean + 3 * error, sd)
-        # Once the error is that small, a run that still hopes has had its due.
-        spent = error * np.sqrt(MOST_WORK) < default / 2
-        if not ((hoped * np.sqrt(MOST_WORK) < default) | spent).any():
-            return None
-        if ((mean < 4 * error) & (hoped > (self.goal.atol or 0))).any() and not self.goal.atol:
+        far, zero = hoped * np.sqrt(MOST_WORK) < default, mean < 3 * error
+        if (
+            self.goal.atol is None
+            and self.goal.rtol
+            and (zero & (far | (error < _ZERO * sd))).any()
+        ):
             return Verdict(False, _ZERO_MEAN)
+        if not far.any():
+            return None
         projected = work * np.square(error / hoped).max()
         return Verdict(
             False,
@@ -111,7 +115,7 @@ _HEAVY_TAILS = (
     "weights have very heavy tails"
 )
 _NEVER_VARIED = (
-    "the quantity had the same value in every posterior sample, so its spread is unknown and it may "
+    "the quantity had one value in every posterior sample, so its spread is unknown and it may "
     "hide a rare event; give atol"
 )
 _NO_PROGRESS = "the error is not falling as samples are added: the weights are too uneven"

@@ -106,7 +106,7 @@ class Training:
             return self._in_noise_units(changes, spread(outputs) * np.sqrt(beta))
 
         jacobians = [measured(jacobian) for jacobian in self._slopes(z)]
-        self.sensitivity = sum(j @ j.T for j in jacobians) / np.float64(len(jacobians))
+        self.sensitivity = np.add.reduce([j @ j.T for j in jacobians]) / len(jacobians)
         # What the emulator doesn't explain may depend on any direction.
         unexplained = np.square(measured(residuals)).sum(axis=1).mean() / z.shape[1]
         self._relevance = self.sensitivity + 0.1 * unexplained * np.eye(z.shape[1])

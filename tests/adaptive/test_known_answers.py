@@ -1,0 +1,148 @@
+"""The default method against answers found without it, and the same checks on broken methods.
+
+Each check has a false-alarm rate of at most FALSE_ALARM if stated errors are right. Their own
+noise is allowed for by Student's t with the fewest degrees of freedom that a converged run has.
+"""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from hard_problems import CASES, linear, model, predicted_quantity, single_level, two_modes
+from known_answers import linear_gaussian
+from scipy import stats
+
+import tiltwise as tw
+from tiltwise.methods.adaptive.corrections import Corrections
+from tiltwise.methods.adaptive.stopping import Stopping
+from tiltwise.problems import BENCHMARKS
+
+FALSE_ALARM = 1e-4
+FEWEST_DOF = 10
+SLOW = {"bent_in_thirty", "bent_in_five_hundred"}  # benchmarks/honesty.py runs them
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def limit(comparisons):
+    return stats.t.isf(FALSE_ALARM / 2 / comparisons, FEWEST_DOF)
+
+
+def is_right(result, case):
+    z = np.append(
+        (result.mean - case.mean) / result.error,
+        (result.log_evidence - case.log_evidence) / result.log_evidence_error,
+    )
+    return result.converged and np.abs(z).max() < limit(z.size)
+
+
+def covers_often_enough(case, runs=40):
+    """One interval of each run, so that the trials are independent."""
+    intervals = [tw.estimate(case.problem, rng=seed).interval() for seed in range(runs)]
+    covered = sum(low[0] <= case.mean[0] <= high[0] for low, high in intervals)
+    return stats.binomtest(int(covered), runs, 0.95, alternative="less").pvalue > FALSE_ALARM
+
+
+@pytest.mark.parametrize("name", sorted(CASES.keys() - SLOW))
+def test_hard_problem(name):
+    case = CASES[name]()
+    result = tw.estimate(case.problem, rng=0)
+    assert is_right(result, case)
+    assert (result.error <= 0.05 * result.sd).all()
+    if name != "heavy_tailed_quantity":
+        assert result.sd == pytest.approx(case.sd, rel=0.25)  # 400 points give it to 4%
+
+
+@pytest.mark.parametrize("name", ["ridge_across_a_box", "two_modes", "only_finest_differs"])
+def test_no_bias_shows_at_a_tight_tolerance(name):
+    case = CASES[name]()
+    result = tw.estimate(case.problem, atol=0.003 * case.sd.max(), rng=0)
+    assert is_right(result, case)
+
+
+@pytest.mark.parametrize("make", [linear, two_modes])
+def test_intervals_cover(make):
+    assert covers_often_enough(make())
+
+
+def test_coverage_check_catches_error_bars_that_are_too_short(monkeypatch):
+    honest = Stopping.error
+    monkeypatch.setattr(Stopping, "error", lambda *arguments: honest(*arguments) / 3)
+    assert not covers_often_enough(single_level())
+
+
+def test_check_catches_a_method_that_trusts_the_coarse_level():
+    case = CASES["only_finest_differs"]()
+    assert not is_right(tw.estimate(dataclasses.replace(case.problem, levels=3), rng=0), case)
+
+
+def test_check_catches_a_method_that_corrects_only_after_tempering(monkeypatch):
+    learn = Corrections.learn
+    monkeypatch.setattr(
+        Corrections,
+        "learn",
+        lambda self, population, final: learn(self, population, final) if final else population,
+    )
+    case = CASES["coarse_hides_a_mode"]()
+    assert not all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(5))
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_benchmark_problem(name):
+    benchmark, runs = BENCHMARKS[name], 4
+    results = [tw.estimate(benchmark.problem(), rtol=benchmark.rtol, rng=s) for s in range(runs)]
+    assert all(result.converged and result.ledger.solves[-1] > 0 for result in results)
+    misses = [(result.mean / benchmark.reference_mean - 1) / benchmark.rtol for result in results]
+    assert np.square(misses).sum() < stats.chi2.isf(FALSE_ALARM, runs)
+    assert np.median([result.ledger.work for result in results]) < benchmark.transport_mh_work
+
+
+def test_correlated_prior_and_noise_with_a_per_sample_solver():
+    mean, cov = np.array([1.0, -2.0]), np.array([[2.0, 1.2], [1.2, 1.0]])
+    matrix, data = np.array([[1.0, 2.0], [0.5, -1.0]]), np.array([-2.0, 2.0])
+    noise = np.array([[0.3, -0.1], [-0.1, 0.2]])
+    problem = tw.Problem(
+        prior=stats.multivariate_normal(mean, cov),
+        forward=lambda x, level: matrix @ x + (1 - level) / 2,
+        levels=2,
+        likelihood=tw.Gaussian(data, cov=noise),
+    )
+    marginal = stats.multivariate_normal(matrix @ mean, matrix @ cov @ matrix.T + noise)
+    truth = mean + cov @ matrix.T @ np.linalg.solve(marginal.cov, data - marginal.mean)
+    case = dataclasses.replace(linear(), mean=truth, log_evidence=marginal.logpdf(data))
+    result = tw.estimate(problem, rtol=0.005, rng=0)
+    assert is_right(result, case)
+    assert (result.error <= 0.005 * np.abs(result.mean)).all()
+
+
+@pytest.mark.parametrize("rate", [0.25, 0.5, -0.4])
+def test_mesh_error_is_the_distance_to_the_limit(rate):
+    def case(offset):
+        return linear_gaussian(lambda level: np.eye(2), np.ones(2), 0.2, 4, offset)
+
+    finest, limit_ = case(lambda level: rate**level), case(lambda level: 0.0)
+    result = tw.estimate(finest.problem, rng=0)
+    # It is a covariance over 512 points, good to 7%.
+    assert result.mesh_error == pytest.approx(np.abs(finest.mean - limit_.mean), rel=0.35)
+
+
+@pytest.mark.parametrize("offsets", [[0.0], [0.2, 0.0], [0.1, 0.2, 0.4, 0.8], [0.0] * 3])
+def test_mesh_error_is_none_without_a_rate(offsets):
+    problem = model(lambda x, level: x + offsets[level], [0, 0], 0.3, levels=len(offsets))
+    assert tw.estimate(problem, rng=0).mesh_error is None
+
+
+def test_draws_follow_the_finest_posterior():
+    case = CASES["only_finest_differs"]()
+    result = tw.estimate(case.problem, atol=0.002, rng=0)
+    draws = result.draws(200, rng=0)
+    reach = limit(2) * case.sd * np.sqrt(1 / 200 + 1 / result.sample.effective_size)
+    assert draws.shape == (200, 2) and (np.abs(draws.mean(axis=0) - case.mean) < reach).all()
+    with pytest.warns(tw.AccuracyWarning, match="effective sample"):
+        result.draws(10**6)
+
+
+def test_terms_add_up_to_the_answer():
+    result = tw.estimate(predicted_quantity().problem, rng=0)
+    assert np.shape(result.mean) == ()
+    assert sum(term.mean for term in result.terms) == pytest.approx(result.mean)
