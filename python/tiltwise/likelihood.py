@@ -93,7 +93,7 @@ def covariance_root(name: str, value: object, size: int) -> Array:
     if (np.abs(cov - cov.T) > 1e-6 * np.outer(scales, scales)).any():
         raise InputError(f"{name} must be symmetric")
     try:
-        return np.linalg.cholesky(cov)
+        return np.linalg.cholesky(cov).astype(np.float64)
     except np.linalg.LinAlgError as error:
         raise InputError(f"{name} must be positive definite") from error
 
