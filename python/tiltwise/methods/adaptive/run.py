@@ -1,6 +1,6 @@
 """Explore, build a sampler, and sample until the goal is met."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class _Run:
         self.problem, self.scorer = solver.problem, Scorer(solver.problem)
         self.explorer = Explorer(solver, self.scorer, streams)
         self.summary: Summary | None = None
+        self.before_repair: Result | None = None
 
     def result(self) -> Result:
         try:
@@ -51,9 +52,13 @@ class _Run:
                     outcome = self._sample(repairs)
             assert isinstance(outcome, Verdict)
         except (BudgetSpentError, LostError) as error:
-            if self.summary is None or self.summary.mass <= 0:
-                return self._unfinished(str(error))
             outcome = Verdict(False, f"{error}, and the tolerance is not met")
+            if self.summary is None or not self.summary.mass > 0:
+                if self.before_repair is None:
+                    return self._unfinished(str(error))
+                return replace(
+                    self.before_repair, reason=outcome.reason, ledger=self.solver.ledger()
+                )
         return self._finished(outcome)
 
     def _sample(self, repairs: int) -> Verdict | int:
@@ -82,7 +87,7 @@ class _Run:
             self.progress.accuracy(self.stopping.error(summary), tolerance)
 
     def _broken_stage(self, summary: Summary) -> int | None:
-        """The first stage whose weights show that what lies below it misses much of its mass."""
+        """The stage whose weights show that what lies below it misses much of its mass."""
         variances = summary.term_variances[:, 0]
         limits = np.full(len(variances), _BROKEN_STAGE)
         limits[0] = _BROKEN_SAMPLER
@@ -95,6 +100,8 @@ class _Run:
 
     def _repair(self, stage: int, repairs_left: int) -> None:
         production, explorer = self.production, self.explorer
+        if self.summary is not None and self.summary.mass > 0:
+            self.before_repair = self._finished(Verdict(False, ""))
         level, self.summary = production.levels[stage], None
         with self.solver.phase("explore"):
             if repairs_left == _REPAIRS - 1 or (stage == 0 and not production.emulated):
