@@ -105,7 +105,10 @@ def _support(marginal: Any, column: int) -> tuple[float, float]:
         raise InputError(f"{name} is discrete; every parameter must be continuous")
     try:
         ends = np.array(marginal.support(), dtype=float)
-        quartiles = _quantiles(marginal, np.array([-0.67, 0.67])) if ends.shape == (2,) else ends
+        with np.errstate(all="ignore"):
+            quartiles = (
+                _quantiles(marginal, np.array([-0.67, 0.67])) if ends.shape == (2,) else ends
+            )
     except (AttributeError, TypeError) as error:
         raise InputError(
             f"{name} must be a SciPy distribution such as stats.norm(0, 1), not {marginal!r:.80}"
@@ -113,5 +116,7 @@ def _support(marginal: Any, column: int) -> tuple[float, float]:
     if ends.shape != (2,):
         raise InputError(f"{name} has array arguments; list one distribution for each parameter")
     if not (np.isfinite(quartiles).all() and quartiles[0] < quartiles[1]):
-        raise InputError(f"{name} has invalid arguments: is its scale positive and finite?")
+        raise InputError(
+            f"{name} has invalid arguments: is its scale positive, and are its quartiles finite?"
+        )
     return ends[0], ends[1]

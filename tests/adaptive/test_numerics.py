@@ -10,7 +10,7 @@ from scipy import stats
 
 from tiltwise.numerics.annealing import Annealer
 from tiltwise.numerics.moves import Cloud, StepSizes, Walkers
-from tiltwise.numerics.reference import Directions, Reference, fit_reference
+from tiltwise.numerics.reference import Directions, Form, Reference, fit_reference
 from tiltwise.numerics.regression import fit_ridge
 from tiltwise.numerics.weights import ess, next_step, normalise, resample
 
@@ -61,8 +61,8 @@ def banana_points(count, rng, spread=1.0):
     return z
 
 
-def reference_from(z, mixture=True):
-    return fit_reference(z, len(z), Directions(np.zeros((6, 6)), z, len(z), 1.0), 1.0, mixture)
+def reference_from(z):
+    return fit_reference(z, len(z), Directions(np.zeros((6, 6)), z, len(z), 1.0), 1.0, Form.SHEARED)
 
 
 def test_a_sheared_frame_is_invertible_and_its_reference_is_normalised():

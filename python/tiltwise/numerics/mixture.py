@@ -7,7 +7,7 @@ import numpy as np
 
 from tiltwise.checks import Array
 
-_MOST_COMPONENTS = 12
+_MOST_COMPONENTS = 20
 _ITERATIONS = 12
 _FEWEST_POINTS = 3.0
 
@@ -47,7 +47,7 @@ def fit_mixture(points: Array, worth: float) -> tuple[float, Mixture]:
     plain_score = best_score = fit.mean() - price
     misses = 0
     # One split may not pay until the next, as on a ring or a symmetric bend.
-    while misses < 2 and len(shares) < _MOST_COMPONENTS:
+    while misses < 2 + 4 // dimension and len(shares) < _MOST_COMPONENTS:
         shares = _split(points, shares)
         score = -np.inf
         for _ in range(_ITERATIONS):

@@ -11,6 +11,7 @@ from tiltwise.numerics.regression import Ridge, fit_ridge
 # For degrees 2, 3, ...: the most directions that terms of that degree may use, when many matter
 # and when few do.
 _WIDEST = (40, 6, 3, 2, 2), (12, 8, 5, 4, 3)
+_PIECE = 512
 _MATTERS = 0.02  # squared effect of one prior standard deviation, in units of the noise
 _LINEAR_WEIGHT = 10.0  # penalises linear terms a hundred times less than the others
 
@@ -51,7 +52,9 @@ class Polynomial:
     ridge: Ridge
 
     def __call__(self, inputs: Array) -> Array:
-        return self.ridge(self.monomials(inputs))
+        # In pieces whose features stay in the processor's cache.
+        pieces = range(0, max(len(inputs), 1), _PIECE)
+        return np.concatenate([self.ridge(self.monomials(inputs[i : i + _PIECE])) for i in pieces])
 
 
 def fit_polynomial(

@@ -8,6 +8,7 @@ otherwise: a covariance from few points would shrink them.
 """
 
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 
@@ -82,6 +83,14 @@ def _blend(points: Array, centre: Array, noise: Array, steps: Array) -> Array:
     return centre + np.sqrt(1 - steps**2) * (points - centre) + steps * noise
 
 
+class Form(Enum):
+    """Each is slower to fit than the one before."""
+
+    PLAIN = "one Gaussian"
+    MIXTURE = "a mixture"
+    SHEARED = "a mixture in straightened coordinates"
+
+
 class Directions:
     """Orthonormal directions that separate what the data inform from what they don't.
 
@@ -98,7 +107,7 @@ class Directions:
 
 
 def fit_reference(
-    z: Array, worth: float, directions: Directions, beta: float, mixture: bool = True
+    z: Array, worth: float, directions: Directions, beta: float, form: Form
 ) -> Reference:
     """Fit rows z at `beta`, worth `worth` independent points. They decide all means and widths."""
     worth = max(worth, 8.0)
@@ -108,13 +117,13 @@ def fit_reference(
     basis, t = directions.basis[:, order], t[:, order]
     rank = max(int((scores > 0.02).sum()), min(len(basis), 4))
     rank = min(rank, _MOST_INFORMED, max(4, int(worth / 4)))
-    shear = mixture and worth > _FEWEST_TO_SHEAR
-    frame = straightened(basis, z, rank) if shear else Frame(basis)
+    shear = form is Form.SHEARED and worth > _FEWEST_TO_SHEAR
+    frame = straightened(basis, z[-2 * _MOST_MIXTURE_POINTS :], rank) if shear else Frame(basis)
     t = frame.to_t(z).T if frame.shears else t
     # Too few distinct points would give a flat reference, from which no move could escape.
     linearised = 1 / (1 + beta * directions.precisions[order])
     floor = linearised * max(1 - worth / (3 * rank + 16), 0) / 4
-    fit = _fit_informed(t[:, :rank], worth, floor[:rank], mixture)
+    fit = _fit_informed(t[:, :rank], worth, floor[:rank], form is not Form.PLAIN)
     variances, axes = np.linalg.eigh(fit.covariances)
     variances = np.maximum(variances, 1e-15 * variances[:, -1:])[:, None, :]
     inflations = _INFLATIONS ** min(1.0, np.sqrt(_FULL_INFLATION_RANK / rank))
@@ -154,7 +163,7 @@ def _fit_informed(t: Array, worth: float, floor: Array, mixture: bool) -> Mixtur
         return Mixture(np.ones(1), mean[None], covariance[None])
     order = _mixed_first(np.linalg.solve(np.linalg.cholesky(covariance), (t - mean).T).T, worth)
     root = np.linalg.cholesky(covariance[np.ix_(order, order)])
-    whitened = np.linalg.solve(root, (t - mean)[:_MOST_MIXTURE_POINTS, order].T).T
+    whitened = np.linalg.solve(root, (t - mean)[-_MOST_MIXTURE_POINTS:, order].T).T
     worth = min(worth, _MOST_MIXTURE_POINTS)
     fits = [
         fit_mixture(whitened[:, :mixed], worth) for mixed in {min(rank, most) for most in _MIXED}

@@ -29,7 +29,7 @@ def fit_ridge(features: Array, targets: Array, weights: Array) -> Ridge:
     features, targets = roots * (features - centre), roots * (targets - mean)
     basis, spectrum = _left_singular(features)
     projected = basis.T @ targets
-    scored = np.unique(np.linspace(0, targets.shape[1] - 1, 32).astype(int))
+    scored = np.unique(np.linspace(0, targets.shape[1] - 1, 12).astype(int))
     penalties = spectrum.sum() / len(weights) * _PENALTIES
     kept = spectrum / (spectrum + penalties[:, None])
     slack = np.maximum(1 - weights - kept @ np.square(basis).T, 1e-12)

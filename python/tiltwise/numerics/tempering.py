@@ -3,13 +3,20 @@
 import numpy as np
 
 from tiltwise.checks import Array
+from tiltwise.errors import RunError
 from tiltwise.numerics.moves import Cloud, Model, StepSizes, Walkers
-from tiltwise.numerics.reference import Directions, Reference, fit_reference
+from tiltwise.numerics.reference import Directions, Form, Reference, fit_reference
 from tiltwise.numerics.weights import next_beta, resample
 
+_MOST_STEPS = 600
 _MOST_SWEEPS = 100
 _MOST_PLAIN_SWEEPS = 16
 _FORGOTTEN = 0.25
+_STUCK = 0.02
+
+
+class LostError(RunError):
+    """The posterior was not found."""
 
 
 class Tempering:
@@ -31,18 +38,20 @@ class Tempering:
         self._mixture = not cheap
         self._directions: Directions | None = None
 
-    def reference(self, cloud: Cloud, beta: float, mixture: bool = True) -> Reference:
+    def reference(self, cloud: Cloud, beta: float, form: Form) -> Reference:
         size = worth(cloud)
         self._directions = self._directions or Directions(self.sensitivity, cloud.z, size, beta)
-        return fit_reference(cloud.z, size, self._directions, beta, mixture)
+        return fit_reference(cloud.z, size, self._directions, beta, form)
 
     def advance(self, cloud: Cloud, beta: float, goal: float) -> Cloud:
         """From an equally weighted cloud at `beta` to one at `goal`, halving the ESS each step."""
-        while beta < goal:
+        for _ in range(_MOST_STEPS):
             before, beta = beta, next_beta(cloud.log_likelihood, beta, goal)
             rows = resample((beta - before) * cloud.log_likelihood, len(cloud), self.rng)
             cloud = self.refresh(cloud[rows], beta, len(cloud))
-        return cloud
+            if beta == goal:
+                return cloud
+        raise LostError(f"{_MOST_STEPS} steps of tempering did not reach the posterior")
 
     def refresh(self, cloud: Cloud, beta: float, size: int, rounds: int = 1) -> Cloud:
         """`size` points at `beta` that have mostly forgotten the equally weighted `cloud`."""
@@ -64,22 +73,28 @@ class Tempering:
 
     def _move_half(self, cloud: Cloud, guide: Cloud, beta: float) -> Cloud:
         if not self._mixture:
-            plain = self.reference(guide, beta, mixture=False)
+            plain = self.reference(guide, beta, Form.PLAIN)
             cloud, forgot = self._sweep(cloud, plain, beta, _FORGOTTEN, _MOST_PLAIN_SWEEPS)
             if forgot:
                 return cloud
             self._mixture = True
-        return self.move(cloud, self.reference(guide, beta), beta, _FORGOTTEN)
+        return self.move(cloud, self.reference(guide, beta, Form.MIXTURE), beta, _FORGOTTEN)
 
     def _sweep(
         self, cloud: Cloud, reference: Reference, beta: float, memory: float, most: int
     ) -> tuple[Cloud, bool]:
+        """Also returns whether the cloud forgot in time."""
         walkers, memories = Walkers(cloud, self.model, reference, beta), np.ones(len(cloud))
-        for _ in range(most):
+        sweeps = 0
+        while sweeps < most:
             memories *= 1 - walkers.sweep(self.sizes, self.rng, tune=True)
+            sweeps += 1
             if memories.mean() < memory:
-                break
-        return walkers.cloud, bool(memories.mean() < memory)
+                # The average can hide a small mode that never moves, and would die of resampling.
+                if np.mean(memories > 0.8) < _STUCK:
+                    return walkers.cloud, True
+                most = min(most, 2 * sweeps + 4)
+        return walkers.cloud, False
 
 
 def worth(cloud: Cloud) -> float:

@@ -18,6 +18,7 @@ from tiltwise.solving.batch import MAX_OUTPUTS, as_rows
 from tiltwise.solving.solver import failed
 
 _BATCH = 1024
+_AS_GOOD_AS_ZERO = -1e150  # users write such numbers for −inf, and their squares overflow
 
 
 class Scorer:
@@ -27,6 +28,7 @@ class Scorer:
         self.problem = problem
         self._lengths = {"likelihood": 1}
         self._worked: set[str] = set()
+        self.has_excluded = False  # whether the likelihood has ruled out a successful solve
         self.quantity_shape: tuple[int, ...] = (problem.dimension,)
 
     def log_likelihood(self, z: Array, outputs: Array, exact: bool = False) -> Array:
@@ -41,6 +43,8 @@ class Scorer:
             values = self._evaluate("likelihood", likelihood, z, outputs, exact)[:, 0]
             if exact:
                 self._require("likelihood", (values < np.inf) | failed(outputs), z, values)
+            values[values < _AS_GOOD_AS_ZERO] = -np.inf
+            self.has_excluded |= bool((~np.isfinite(values) & ~failed(outputs)).any())
         return np.where(values < np.inf, values, -np.inf)
 
     def quantity(self, z: Array, outputs: Array, exact: bool = False) -> Array:

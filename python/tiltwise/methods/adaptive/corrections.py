@@ -6,6 +6,7 @@ import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.methods.adaptive.discrepancy import misfit
+from tiltwise.methods.adaptive.exclusions import wrongly_excludes
 from tiltwise.methods.adaptive.ladder import Ladder
 from tiltwise.methods.adaptive.pilots import Pilots
 from tiltwise.methods.adaptive.population import Population
@@ -60,8 +61,7 @@ class Corrections:
         if not np.isfinite(population.log_weights(population.next_beta)).any():
             return self.problem.finest
         # Pilots come from before the step, which may be about to discard a region wrongly.
-        rows = population.sample(len(population.cloud), population.beta, self._rng).z
-        self._candidates = np.vstack([rows, population.cloud.z])
+        self._candidates = population.sample(len(population.cloud), population.beta, self._rng).z
         self._look_ahead()
         self._typical = np.quantile(self._cloud.log_likelihood, 0.1)
         below = self.ladder.restarted(self._cloud.z, self._cloud.outputs)
@@ -80,6 +80,9 @@ class Corrections:
                 return level
             below, self.doubt = self.ladder, self.doubt + error
             sizes.append(size)
+        at_an_end = self._final or population.beta == 0
+        if at_an_end and wrongly_excludes(self.model, self._population, self._rng):
+            return self.problem.finest
         return None
 
     def _look_ahead(self) -> None:
@@ -146,6 +149,6 @@ class Corrections:
         cloud = model.predicted(model.score(self._cloud.z, self._cloud.outputs))
         errors = rung.ridge.held_out * self.ladder.remainder(self.ladder.top)
         return (
-            misfit(self.scorer, cloud, errors, rung.weights, self._beta),
+            misfit(self.scorer, cloud, errors, rung.weights, self._beta, wary=not self._final),
             misfit(self.scorer, cloud, rung.differences, rung.weights, self._beta),
         )

@@ -12,6 +12,8 @@ from tiltwise.numerics.moves import Cloud
 from tiltwise.solving.scoring import Scorer
 
 _PAIRS = 256
+_WORST = 0.985
+_FEW_DIMENSIONS = 5
 _LOST_POINT = 2.0  # the misfit of an error that takes a point out of the likelihood's support
 
 
@@ -22,11 +24,14 @@ def spread_over(residuals: Array, weights: Array, count: int) -> Array:
     return residuals[np.searchsorted(cumulative[:-1], positions)]
 
 
-def misfit(scorer: Scorer, cloud: Cloud, residuals: Array, weights: Array, beta: float) -> float:
+def misfit(
+    scorer: Scorer, cloud: Cloud, residuals: Array, weights: Array, beta: float, wary: bool = False
+) -> float:
     """The variance that such errors add to beta · log likelihood, over a cloud at `beta`.
 
     For Gaussian noise that fits the data it is beta · |residual / sd|², and reweighting to remove
     the errors keeps an ESS of about exp(−misfit). The cloud holds predicted outputs.
+    If `wary`, the worst few errors count for more: they may be all that there is of a small mode.
     """
     count = max(_PAIRS, min(len(residuals), 4 * _PAIRS))
     cloud = cloud[np.arange(count) % len(cloud)]
@@ -35,8 +40,12 @@ def misfit(scorer: Scorer, cloud: Cloud, residuals: Array, weights: Array, beta:
     kept = np.isfinite(up) & np.isfinite(down) & np.isfinite(cloud.log_likelihood)
     up, down = (beta * (moved[kept] - cloud.log_likelihood[kept]) for moved in (up, down))
     with np.errstate(over="ignore"):
-        size = max(np.abs(up + down).sum(), np.square((up - down) / 2).sum())
-    size = size / count + _LOST_POINT * (1 - kept.mean())
+        sizes = max(np.abs(up + down), np.square((up - down) / 2), key=np.sum)
+        size = sizes.sum() / count + _LOST_POINT * (1 - kept.mean())
+    if wary and sizes.size:
+        # In many dimensions the worst errors are scattered tails, and too common to heed in full.
+        worst = np.quantile(np.abs(up + down), _WORST, method="higher")
+        size = max(size, worst * min(1, _FEW_DIMENSIONS / cloud.z.shape[1]))
     return float(size + (_quantity_misfit(scorer, cloud, errors) if beta == 1 else 0))
 
 

@@ -19,12 +19,13 @@ from tiltwise.methods.adaptive.surrogate import BaseLevel, Emulator
 from tiltwise.methods.adaptive.training import Fit, Training
 from tiltwise.numerics.moves import Cloud, Model, StepSizes
 from tiltwise.numerics.streams import Streams
-from tiltwise.numerics.tempering import Tempering
+from tiltwise.numerics.tempering import LostError, Tempering
 from tiltwise.numerics.weights import ess
 from tiltwise.solving.scoring import Scorer
 from tiltwise.solving.solver import Solver, failed
 
 _PARTICLES = 512
+_EMULATED_NUMBERS = 16_384
 _MOST_TEMPERATURES = 300
 _MOST_SURPRISES = 3
 _BOLD_MISFIT = 2.0
@@ -34,10 +35,6 @@ _LEAST_AGREEMENT = 0.1
 _CLOSE_AGREEMENT = 0.6
 _MOST_LESSONS = 8
 _TRAINING_PER_MISFIT = 6000
-
-
-class LostError(RunError):
-    """The run did not find the posterior."""
 
 
 class Explorer:
@@ -63,8 +60,8 @@ class Explorer:
     def explore(self, base: int = 0, careful: bool = False, emulate: bool = True) -> None:
         """Temper to the posterior; start again if what was trusted on the way proves wrong."""
         surprises, self._emulate = 0, emulate
+        self._leap_misfit = _CAREFUL_MISFIT if careful else _BOLD_MISFIT
         while True:
-            self._leap_misfit = _CAREFUL_MISFIT if careful else _BOLD_MISFIT
             self._start(
                 self.problem.finest if surprises == _MOST_SURPRISES else base, surprises > 0
             )
@@ -76,7 +73,7 @@ class Explorer:
             # A rough emulator hides the tails from its own training, so the cloud may lack them.
             if self.fit is not None or not self._leapt_boldly:
                 return
-            careful = True
+            self._leap_misfit = _CAREFUL_MISFIT if self._leap_misfit == _BOLD_MISFIT else 0.0
 
     def include(self, z: Array) -> None:
         """Take in points of high weight, which the cloud or the emulator had missed."""
@@ -94,11 +91,11 @@ class Explorer:
         cheap = isinstance(model, Emulator)
         return Tempering(model, self.training.sensitivity, self.sizes, self.rng, cheap)
 
-    def misfit(self, beta: float) -> float:
+    def misfit(self, beta: float, wary: bool = False) -> float:
         """The emulator's, at `beta`."""
-        return (
-            self.fit.misfit(self.model.predicted(self.sample(beta)), beta) if self.fit else np.inf
-        )
+        if self.fit is None:
+            return np.inf
+        return self.fit.misfit(self.model.predicted(self.sample(beta)), beta, wary)
 
     def _start(self, base: int, watch_all: bool) -> None:
         self.corrections = Corrections(self.solver, self.scorer, base, watch_all, self.rng)
@@ -160,8 +157,8 @@ class Explorer:
 
     def _leap(self, beta: float) -> bool:
         """Temper on the emulator as far as it can be trusted, if that is as far as `beta`."""
-        own = self.misfit(beta)
-        if self.fit is None or not self.fit.explained or own > 2 * self._leap_misfit:
+        own = self.misfit(beta, wary=True)
+        if self.fit is None or not self.fit.explained or own >= 2 * self._leap_misfit:
             return False
         reach = self._leap_misfit / (own + self._leap_misfit * self.corrections.doubt + 1e-300)
         reach = min(1 / beta, max(reach, 1))
@@ -178,11 +175,13 @@ class Explorer:
         """A batch of solves, drawn from the emulator's posterior at `beta`."""
         assert self.fit is not None
         tempering, start = self.tempering(self.fit.emulator), min(self.population.beta, beta)
-        cloud = tempering.model(self.sample(self.population.beta).z)
+        # Points cost no solves here, and a small mode needs many to survive.
+        size = int(np.clip(_EMULATED_NUMBERS // self.problem.dimension, self.size, 4 * self.size))
         if start > 0:
-            cloud = tempering.refresh(
-                cloud, start, self.size, rounds=1 + (start < self.population.beta)
-            )
+            cloud = tempering.model(self.sample(self.population.beta).z)
+            cloud = tempering.refresh(cloud, start, size, 1 + (start < self.population.beta))
+        else:
+            cloud = tempering.model(self.rng.standard_normal((size, self.problem.dimension)))
         cloud = tempering.advance(cloud, start, beta)
         _, rows, copies = np.unique(cloud.z[:, 0], return_index=True, return_counts=True)
         chosen = self.rng.permutation(len(rows))[: self.size // 2]
@@ -199,7 +198,10 @@ class Explorer:
             if self.fit is None or own > 4 * _USABLE_MISFIT or not self._emulate:
                 break
             # Where the last batch disagreed, the emulator's posterior has moved since.
-            settled = _agreement(self.population) > _CLOSE_AGREEMENT * np.exp(-2 * own)
+            solved = self.population.cloud.log_likelihood > -np.inf
+            settled = (
+                _agreement(self.population) > _CLOSE_AGREEMENT * np.exp(-2 * own) * solved.mean()
+            )
             enough = self.fit.known >= min(_TRAINING_PER_MISFIT * own, 0.8 * self.training.most)
             if settled and (enough or own > 0.9 * previous):
                 break

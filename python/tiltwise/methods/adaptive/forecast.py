@@ -45,27 +45,35 @@ class Forecast:
         if self.problem.levels < 3:
             return None
         ladder = self.ladder if len(self.ladder.rungs) >= 2 else self._last_three_levels()
-        if len(ladder.rungs) < 2:
+        rate = self.rate(ladder)
+        if rate is None:
             return None
-        earlier, last = (self._size(rung.differences, rung.weights) for rung in ladder.rungs[-2:])
-        if not last < _SLOWEST_RATE * earlier or ladder.rungs[-1].rate == 0:
-            return None
-        rate = np.copysign(last / earlier, ladder.rungs[-1].rate)
         rest = ladder.difference(self.cloud.z, self._solved.outputs, ladder.top) * rate / (1 - rate)
-        # The response to a small part of it, scaled up: reweighting by all of it may keep no ESS.
-        weights = np.ones(len(rest))
-        part = min(1, 0.05 / np.sqrt(misfit(self.scorer, self.cloud, rest, weights, 1) + 1e-300))
-        shares = influence(self.scorer, self.cloud, self.values, part * rest)[:, 1:] / part
+        shares = self._response(rest, np.ones(len(rest)))[:, 1:]
         return np.sqrt(shares.mean(axis=0) ** 2 + shares.var(axis=0) / len(shares))
+
+    def rate(self, ladder: Ladder) -> float | None:
+        """The ratio of the last two differences' effects on the answer, if they are shrinking."""
+        if len(ladder.rungs) < 2 or ladder.rungs[-1].rate == 0:
+            return None
+        scale = np.append(1.0, self.scale)
+        earlier, last = (
+            np.linalg.norm(self._response(rung.differences, rung.weights) / scale)
+            for rung in ladder.rungs[-2:]
+        )
+        if not last < _SLOWEST_RATE * earlier:
+            return None
+        return float(np.copysign(last / earlier, ladder.rungs[-1].rate))
+
+    def _response(self, changes: Array, weights: Array) -> Array:
+        """The influence of a small part of them, scaled up: all of it may leave no ESS."""
+        size = np.sqrt(misfit(self.scorer, self.cloud, changes, weights, 1) + 1e-300)
+        part, changes = min(1, 0.05 / size), spread_over(changes, weights, len(self.cloud))
+        return influence(self.scorer, self.cloud, self.values, part * changes) / part
 
     def _variance(self, errors: Array, weights: Array) -> Array:
         errors = spread_over(errors, weights, len(self.cloud))
         return np.square(influence(self.scorer, self.cloud, self.values, errors)).mean(axis=0)
-
-    def _size(self, differences: Array, weights: Array) -> float:
-        scale = self.cloud.outputs.std(axis=0) + 1e-13 * np.abs(self.cloud.outputs).max(axis=0)
-        squares = np.square(differences / np.maximum(scale, 1e-150)).sum(axis=1)
-        return float(np.sqrt(np.average(squares, weights=weights)))
 
     def _last_three_levels(self) -> Ladder:
         """A ladder for when the base is too fine to show a rate."""

@@ -26,8 +26,8 @@ class Keeper:
     def first(self) -> tuple[Array, Array] | None:
         return _joined(self._first) if self._first else None
 
-    def heaviest(self) -> Array:
-        return self._heavy[0][0]
+    def heaviest(self) -> list[Array]:
+        return [point for z, _ in self._heavy for point in z]
 
 
 def _joined(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:

@@ -15,6 +15,7 @@ from tiltwise.problem import Problem
 from tiltwise.solving.solver import Solver, failed
 
 _MOST_OUTPUT_FEATURES = 64
+_BLOWN_UP = 1e100
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Ladder:
     def mend(self, solver: Solver, z: Array, outputs: Array) -> Array:
         """Replace the base level's failures by what it should have given, by finer solves."""
         for level in range(self.base + 1, self.problem.levels):
+            outputs = without_blow_ups(outputs)
             rows = np.flatnonzero(failed(outputs))
             if rows.size == 0:
                 break
@@ -111,7 +113,7 @@ class Ladder:
             if level <= self.top:
                 difference += self.rungs[index - 1].ridge(features)
             if index < len(solved):
-                known = ~failed(solved[index])[:, None]
+                known = ~failed(without_blow_ups(solved[index]))[:, None]
                 difference = np.where(known, solved[index] - outputs, difference)
             outputs = outputs + difference
         return outputs
@@ -125,6 +127,11 @@ class Ladder:
         assert self.output_axes is not None
         inputs = self.problem.prior_map.natural(z) / self.input_scale
         return np.hstack([inputs, outputs @ self.output_axes])
+
+
+def without_blow_ups(outputs: Array) -> Array:
+    """An unstable coarse solve can stay finite, yet overflow any fit. It counts as failed."""
+    return np.where((np.abs(outputs) > _BLOWN_UP).any(axis=1, keepdims=True), np.nan, outputs)
 
 
 def _fit_rate(

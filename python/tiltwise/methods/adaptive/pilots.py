@@ -6,9 +6,11 @@ from itertools import compress
 import numpy as np
 
 from tiltwise.checks import Array
+from tiltwise.methods.adaptive.ladder import without_blow_ups
 from tiltwise.solving.solver import Solver
 
 _FORGOTTEN = 0.01
+_MOST_SPREAD = 12
 
 
 def relevance(betas: Array, beta: float) -> Array:
@@ -24,7 +26,7 @@ class _Pilot:
 
     def succeeded(self, levels: range) -> bool:
         return all(
-            level in self.outputs and np.isfinite(self.outputs[level][0]) for level in levels
+            level in self.outputs and np.isfinite(self.outputs[level][:1]).any() for level in levels
         )
 
 
@@ -56,11 +58,10 @@ class Pilots:
         ]
         chosen = _most_telling(ready, levels[-3:-1], count)
         taken = {pilot.z[0] for pilot in self._pilots}
-        for row in z:
-            if len(chosen) < count and row[0] not in taken:
-                taken.add(row[0])
-                self._pilots.append(_Pilot(row, beta))
-                chosen.append(self._pilots[-1])
+        z = z[[row[0] not in taken for row in z]]
+        for row in z[_spread_out(z, count - len(chosen), [pilot.z for pilot in chosen])]:
+            self._pilots.append(_Pilot(row, beta))
+            chosen.append(self._pilots[-1])
         self._solve(chosen, levels)
 
     def complete(self, levels: range) -> None:
@@ -84,16 +85,33 @@ class Pilots:
         with self._solver.phase("pilots"):
             solved = self._solver.solve_together(requests)
         for level, outputs in zip(lacking, solved, strict=True):
-            for pilot, row in zip(lacking[level], outputs, strict=True):
+            for pilot, row in zip(lacking[level], without_blow_ups(outputs), strict=True):
                 pilot.outputs[level] = row
 
 
 def _most_telling(pilots: list[_Pilot], below: range, count: int) -> list[_Pilot]:
     """Favour points where the two levels `below` differ: where they agree, no rate can be seen."""
     known = [pilot for pilot in pilots if len(below) == 2 and pilot.succeeded(below)]
-    if len(known) < 2 * count or count == 0:
+    if len(known) <= count or count == 0:
         return sorted(pilots, key=lambda pilot: -len(pilot.outputs))[:count]
     squares = np.square([pilot.outputs[below[1]] - pilot.outputs[below[0]] for pilot in known])
     order = np.argsort(-(squares / (squares.mean(axis=0) + 1e-300)).sum(axis=1), kind="stable")
-    places = np.linspace(0, 0.7, count) if count > 1 else np.array([0.3])
-    return [known[order[int(place * len(known))]] for place in places]
+    ranks = np.linspace(0, 0.7 * len(known), count // 2) if count > 1 else [0.3 * len(known)]
+    chosen = [known[order[int(rank)]] for rank in ranks]
+    rows = _spread_out(np.array([p.z for p in known]), count - len(chosen), [p.z for p in chosen])
+    return chosen + [known[row] for row in rows]
+
+
+def _spread_out(z: Array, count: int, taken: list[Array]) -> list[int]:
+    """Distinct rows of shuffled points, of which the first few are far from each other.
+
+    Random rows can all miss a small mode, and corrections fitted elsewhere would then kill it.
+    """
+    distances, rows = np.full(len(z), np.inf), []
+    for point in taken:
+        distances = np.minimum(distances, np.square(z - point).sum(axis=1))
+    while len(rows) < count and distances.any():
+        far = len(rows) < _MOST_SPREAD and len(rows) % 2 == 0
+        rows.append(int(np.argmax(distances if far else distances > 0)))
+        distances = np.minimum(distances, np.square(z - z[rows[-1]]).sum(axis=1))
+    return rows

@@ -32,7 +32,7 @@ _SURPRISE = 4.0  # a region met once in N, two standard deviations from the mean
 
 class Production:
     def __init__(
-        self, forecast: Forecast, annealer: Annealer, trial: Trial, streams: Streams
+        self, forecast: Forecast, annealer: Annealer, trial: Trial, caution: float, streams: Streams
     ) -> None:
         self.base = base = forecast.model
         self.annealer, self.trial, self.streams = annealer, trial, streams
@@ -44,6 +44,8 @@ class Production:
         self._trial_values = self._values(
             0, self._predicted(trial.cloud), np.ones(len(trial.cloud))
         )
+        hard_edges = self.scorer.has_excluded or self.problem.on_failure == "reject"
+        self._erratic = hard_edges or forecast.rate(base.ladder) is None
         self.pool: Pool | None = None
         self._states = max(annealer.states // 2, 1)
         self._picks_left = 0
@@ -51,7 +53,7 @@ class Production:
         width = self.problem.dimension + self.solver.length * len(self.levels) + len(self._scale)
         self._most_rows = max(_MOST_NUMBERS // width, 512)
         self.keepers = [Keeper(min(_MOST_KEPT, self._most_rows)) for _ in self.levels]
-        first_states = min(_FIRST_STATES[self.emulated], self._most_rows)
+        first_states = min(int(caution * _FIRST_STATES[self.emulated]), self._most_rows)
         self.first_walkers = max(first_states // self._states, _FEWEST_WALKERS)
 
     def summary(self) -> Summary:
@@ -94,7 +96,7 @@ class Production:
             more[1] = max(more[1], _FEWEST_SOLVES)
         picks = more[1:].max(initial=0)
         if more[0] > 0 or picks > self._picks_left:
-            more[0] = max(more[0], picks / self._states, self.first_walkers / 3)
+            more[0] = max(more[0], picks / self._states, self.first_walkers / 4)
         rows = max(more[0] * (1 + self.annealer.states), picks)
         return np.ceil(more * min(1, self._most_rows / rows))
 
@@ -113,12 +115,10 @@ class Production:
         return np.append(costs[0] * self.annealer.evaluations, costs[1:])
 
     def _surprises(self) -> Array:
-        """Neither an emulator's errors nor failed solves need be smooth."""
+        """An emulator's errors need not be smooth, nor the finest level's if it is `_erratic`."""
         surprises = np.zeros(len(self.levels))
         surprises[1:2] = _SURPRISE * self.emulated
-        if len(self.levels) > 1 and (
-            self.problem.on_failure == "reject" or self.solver.last_failure
-        ):
+        if len(self.levels) > 1 and (self._erratic or self.solver.last_failure):
             surprises[-1] = _SURPRISE
         return surprises
 

@@ -7,13 +7,14 @@ import numpy as np
 from tiltwise.checks import Array
 from tiltwise.errors import InputError
 from tiltwise.goal import Goal
-from tiltwise.methods.adaptive.explore import Explorer, LostError
+from tiltwise.methods.adaptive.explore import Explorer
 from tiltwise.methods.adaptive.forecast import Forecast
 from tiltwise.methods.adaptive.production import Production
 from tiltwise.methods.adaptive.sampler import build_sampler
 from tiltwise.methods.adaptive.stopping import Stopping, Verdict
 from tiltwise.methods.adaptive.tally import Summary
 from tiltwise.numerics.streams import Streams
+from tiltwise.numerics.tempering import LostError
 from tiltwise.numerics.weights import ess, log_mean, normalise
 from tiltwise.progress import Progress
 from tiltwise.result import Result, Sample, Term
@@ -66,8 +67,8 @@ class _Run:
         with self.solver.phase("explore"):
             forecast = Forecast(self.explorer)
             self.mesh_error = forecast.mesh_error()
-            annealer, trial = build_sampler(self.explorer)
-            self.production = production = Production(forecast, annealer, trial, self.streams)
+            sampler = build_sampler(self.explorer)
+            self.production = production = Production(forecast, *sampler, self.streams)
         prior_values = self._prior_values()
         self.stopping = Stopping(self.goal, np.ptp(prior_values, axis=0))
         began = self.solver.work
@@ -105,8 +106,8 @@ class _Run:
         level, self.summary = production.levels[stage], None
         with self.solver.phase("explore"):
             if repairs_left == _REPAIRS - 1 or (stage == 0 and not production.emulated):
-                clues = [keeper.heaviest() for keeper in production.keepers[: stage + 1]]
-                explorer.include(np.concatenate(clues))
+                clues = [z for keeper in production.keepers[: stage + 1] for z in keeper.heaviest()]
+                explorer.include(np.array(clues))
             else:
                 base = explorer.model.ladder.base
                 explorer.explore(max(level, base), careful=True, emulate=level > base)

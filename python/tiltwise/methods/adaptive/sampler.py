@@ -5,6 +5,7 @@ import numpy as np
 from tiltwise.methods.adaptive.explore import Explorer
 from tiltwise.numerics.annealing import Annealer, Trial
 from tiltwise.numerics.moves import Cloud, Model
+from tiltwise.numerics.reference import Form
 from tiltwise.numerics.tempering import Tempering
 from tiltwise.numerics.weights import normalise, resample
 
@@ -14,38 +15,47 @@ _LEAST_DEFENCE = 0.05
 # With solves, and with an emulator:
 _CLOUD_SIZES = 512, 2048
 _SEARCH_SIZES = 2048, 16384
-_MOST_SEARCHES = 2, 3
+_MOST_SEARCHES = 2, 6
+_MOST_CAUTION = 10
 _MEMORIES = 0.2, 0.03
 _HEAVY = 20  # a weight, relative to the mean
 _LIGHT_TAILS = 0.003  # the share of the mass on heavy weights
 _MOST_NUMBERS = 2**22
 
 
-def build_sampler(explorer: Explorer) -> tuple[Annealer, Trial]:
-    """Fit a reference to the first stage's posterior, and anneal from it as much as is needed."""
+def build_sampler(explorer: Explorer) -> tuple[Annealer, Trial, float]:
+    """Fit a reference to the first stage's posterior, and anneal from it as much as is needed.
+
+    Also returns how many times larger than usual the first sample should be.
+    """
     cloud, emulated = explorer.sample(1.0), explorer.fit is not None
     # A stand-in is sampled a little flattened, to reach the mass that its errors would hide.
     doubt = min(explorer.corrections.doubt + (explorer.misfit(1.0) if emulated else 0), _MOST_DOUBT)
     beta = max(1 - np.sqrt(doubt / (cloud.log_likelihood.var() + 1e-9)), _FLATTEST)
+    # Flattening can't widen a hard edge, so there more weight goes to plain draws.
+    defence = 1.0 if explorer.scorer.has_excluded else _LEAST_DEFENCE + doubt / 2
     model: Model = explorer.fit.emulator if explorer.fit else explorer.model
     tempering, size = explorer.tempering(model), max(explorer.size, _CLOUD_SIZES[emulated])
 
     def fitted(clouds: list[Cloud]) -> Annealer:
-        reference = tempering.reference(Cloud.join(clouds), beta)
-        return Annealer(model, reference, tempering.sizes, beta, _LEAST_DEFENCE + doubt / 2)
+        reference = tempering.reference(Cloud.join(clouds), beta, Form.SHEARED)
+        return Annealer(model, reference, tempering.sizes, beta, defence)
 
     clouds = [tempering.refresh(model(cloud.z) if emulated else cloud, beta, size)]
     clouds.append(tempering.refresh(clouds[0], beta, size))
     annealer = fitted(clouds)
-    for searches_left in reversed(range(_MOST_SEARCHES[emulated])):
+    for searches in range(1, _MOST_SEARCHES[emulated] + 1):
         found, heavy = _search(annealer, tempering, clouds[-1], emulated)
         # A shear is only known as far as its points go, so it is refitted to those that it brings.
-        stretching = bool(annealer.reference.frame.shears) and len(clouds) == 2
-        if (heavy < _LIGHT_TAILS and not stretching) or not searches_left:
+        stretching = searches == 1 and bool(annealer.reference.frame.shears)
+        if heavy < _LIGHT_TAILS * searches**1.5 and not stretching:
             break
-        clouds.append(found)
-        annealer = fitted(clouds)
-    return annealer.tuned(found, explorer.rng)
+        if searches < _MOST_SEARCHES[emulated]:
+            clouds = [*clouds[-2:], found]
+            annealer = fitted(clouds)
+    annealer, trial = annealer.tuned(found, explorer.rng)
+    # A small sample of heavy-tailed weights can look well behaved.
+    return annealer, trial, min(max(heavy / _LIGHT_TAILS, 1), _MOST_CAUTION)
 
 
 def _search(

@@ -8,6 +8,7 @@ import numpy as np
 from tiltwise.checks import Array
 from tiltwise.likelihood import Gaussian
 from tiltwise.methods.adaptive.discrepancy import misfit
+from tiltwise.methods.adaptive.ladder import without_blow_ups
 from tiltwise.methods.adaptive.pilots import relevance
 from tiltwise.methods.adaptive.surrogate import BaseLevel, Emulator
 from tiltwise.numerics.moves import Cloud
@@ -30,9 +31,9 @@ class Fit:
     explained: bool  # whether it accounts for most of the outputs' variation
     known: float  # how many points its training set is worth
 
-    def misfit(self, cloud: Cloud, beta: float) -> float:
+    def misfit(self, cloud: Cloud, beta: float, wary: bool = False) -> float:
         weights = np.ones(len(self.residuals))
-        return misfit(self.emulator.scorer, cloud, self.residuals, weights, beta)
+        return misfit(self.emulator.scorer, cloud, self.residuals, weights, beta, wary)
 
 
 class Training:
@@ -49,7 +50,7 @@ class Training:
         self._clouds_fitted = 0
 
     def add(self, cloud: Cloud, beta: float) -> None:
-        self._clouds.append((beta, cloud[~failed(cloud.outputs)]))
+        self._clouds.append((beta, cloud[~failed(without_blow_ups(cloud.outputs))]))
 
     def fit(self, model: BaseLevel, cloud: Cloud, beta: float) -> Fit | None:
         """An emulator of `model` for use at `beta`, where `cloud` holds predicted outputs."""
