@@ -194,6 +194,25 @@ def finest_differs_in_a_corner() -> Case:
     return by_quadrature(model(forward, [0.5], 0.1), (-1, 2, 300), (-7, 7, 700))
 
 
+def coarse_rules_out_a_tail() -> Case:
+    """The noise is multiplicative, and the coarse output goes negative where the fine one can't."""
+
+    def forward(x: Array, level: int) -> Array:
+        return np.exp(x) - 0.3 * (1 + np.sin(3 * x)) / 4**level
+
+    def likelihood(x: Array, outputs: Array) -> Array:
+        return np.where(outputs > 0, -((np.log(np.abs(outputs)) + 1) ** 2) / 2, -np.inf)[:, 0]
+
+    return by_quadrature(model(forward, [0], 1, 1, likelihood=likelihood), (-8, 8, 100_000))
+
+
+def coarse_blows_up() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return x + 0.1 / 4**level + (level == 0) * 1e200 * (x > 1.5)
+
+    return by_quadrature(model(forward, [1.0, 0.5], 0.5), (-3, 4, 300), (-3, 4, 300))
+
+
 def coarse_failures() -> Case:
     def forward(x: Array, level: int) -> Array:
         fails = (x[:, :1] > [1.0, 1.1, np.inf][level]) | ((level == 0) & (x[:, 1:] < -1.5))
@@ -272,6 +291,8 @@ CASES: dict[str, Callable[[], Case]] = {
         blind_coarse,
         only_finest_differs,
         finest_differs_in_a_corner,
+        coarse_rules_out_a_tail,
+        coarse_blows_up,
         coarse_failures,
         rejected_failures,
         pressed_on_the_edge,

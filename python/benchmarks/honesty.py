@@ -79,7 +79,7 @@ def main() -> int:
     parser.add_argument("--unseen", action="store_true", help="the suite that was not tuned on")
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
-    cases = hard_problems.CASES | unseen_problems.CASES
+    cases = hard_problems.CASES | unseen_problems.CASES | unseen_problems.TUNED_ON
     if unknown := set(arguments.problems) - set(cases):
         parser.error(f"no problem is called {min(unknown)}; choose from {', '.join(cases)}")
     if arguments.seeds < 1:

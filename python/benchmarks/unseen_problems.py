@@ -1,4 +1,4 @@
-"""Problems with known answers, written without sight of the default method and not tuned on."""
+"""Problems with known answers, written without sight of the default method."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -290,17 +290,17 @@ def navier_stokes_fresh() -> Case:
     return by_importance(problem, [0] * 36, points=2**12)
 
 
+# The method was changed to get these right, so they count among the problems that it was tuned on.
+TUNED_ON = {case.__name__: case for case in (drug_absorption, unknown_roughness)}
 CASES: dict[str, Callable[[], Case]] = {
     case.__name__: case
     for case in (
         epidemic,
-        drug_absorption,
         predator_prey,
         pollution_source,
         tracer_below_detection,
         arrhenius,
         layered_wall,
-        unknown_roughness,
         travel_times,
         elliptic_fresh,
         elliptic_quiet,

@@ -88,6 +88,17 @@ def test_a_tolerance_out_of_reach_stops_early_with_a_projection():
     assert result.ledger.work < 2 * tw.estimate(toy(), rng=0).ledger.work
 
 
+def test_data_beyond_all_reach_of_the_prior():
+    falls_short(toy(likelihood=tw.Gaussian([1e6], sd=0.5), levels=1), "did not reach the posterior")
+
+
+def test_failures_that_an_emulator_cannot_see_do_not_restart_a_run_without_end():
+    problem = model(lambda x, level: np.where(x > 0, np.nan, x), [1.0], 0.5, 1, levels=1)
+    result = tw.estimate(dataclasses.replace(problem, on_failure="reject"), rng=0, max_work=1e5)
+    truth = stats.truncnorm(-np.inf, -0.8 / 0.2**0.5, 0.8, 0.2**0.5).mean()
+    assert result.converged and abs(result.mean[0] - truth) < 6.2 * result.error[0]  # 1e-4
+
+
 def test_a_quantity_with_no_mean_does_not_converge():
     falls_short(toy(quantity=lambda x, outputs: np.exp(x[:, 1] ** 2)), "heavy tails")
 

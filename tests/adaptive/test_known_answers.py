@@ -11,6 +11,7 @@ import pytest
 from hard_problems import CASES, linear, model, predicted_quantity, single_level, two_modes
 from known_answers import linear_gaussian
 from scipy import stats
+from unseen_problems import drug_absorption
 
 import tiltwise as tw
 from tiltwise.methods.adaptive.corrections import Corrections
@@ -53,11 +54,18 @@ def test_hard_problem(name):
         assert result.sd == pytest.approx(case.sd, rel=0.25)  # 400 points give it to 4%
 
 
-@pytest.mark.parametrize("name", ["ridge_across_a_box", "two_modes", "only_finest_differs"])
+@pytest.mark.parametrize(
+    "name", ["ridge_across_a_box", "two_modes", "only_finest_differs", "coarse_rules_out_a_tail"]
+)
 def test_no_bias_shows_at_a_tight_tolerance(name):
     case = CASES[name]()
     result = tw.estimate(case.problem, atol=0.003 * case.sd.max(), rng=0)
     assert is_right(result, case)
+
+
+def test_a_small_thin_mode_survives():
+    case = drug_absorption()
+    assert sum(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(8)) >= 6
 
 
 @pytest.mark.parametrize("make", [linear, two_modes])
@@ -124,6 +132,15 @@ def test_mesh_error_is_the_distance_to_the_limit(rate):
     result = tw.estimate(finest.problem, rng=0)
     # It is a covariance over 512 points, good to 7%.
     assert result.mesh_error == pytest.approx(np.abs(finest.mean - limit_.mean), rel=0.35)
+
+
+def test_mesh_error_ignores_an_output_that_nothing_uses():
+    def forward(x, level):
+        return np.stack([x[:, 0] + 0.5**level, x[:, 1] + 1e3 * 0.05**level], axis=1)
+
+    likelihood = tw.Gaussian([1.0], sd=0.2, observed=[0])
+    result = tw.estimate(model(forward, [0], 1, levels=4, likelihood=likelihood), rng=0)
+    assert result.mesh_error[0] == pytest.approx(0.5**3 / 1.04, rel=0.35)
 
 
 @pytest.mark.parametrize("offsets", [[0.0], [0.2, 0.0], [0.1, 0.2, 0.4, 0.8], [0.0] * 3])

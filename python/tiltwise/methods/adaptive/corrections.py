@@ -19,6 +19,7 @@ _TRUSTED_MISFIT = 1.0
 _TEMPERING_MISFIT = 0.3
 _PILOTS_PER_MISFIT = 600  # a little over the samples that such a level needs for the default goal
 _CHECKING_SHARES = 0.15, 0.5  # of the work so far, for finer levels: while tempering, at the end
+_CHECKING_SOLVES = 4000  # the work of so many base solves is never too much for the last check
 _ENOUGH_TO_CHECK = 16, 32
 _NEGLIGIBLE = 1e-12
 _SAMPLE = 256
@@ -96,6 +97,8 @@ class Corrections:
         """`sizes` are the misfits of the differences between the levels below."""
         ladder_cost = self.problem.costs[self.ladder.base + 1 :].sum()
         share = _CHECKING_SHARES[self._final] * self.solver.ledger().phases["explore"].work
+        if self._final:
+            share = max(share, _CHECKING_SOLVES * self.problem.costs[self.ladder.base])
         affordable = min(int(share / ladder_cost), _ENOUGH_TO_CHECK[self._final])
         if self._final and sizes and max(sizes) < _NEGLIGIBLE:
             return max(
