@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 import tiltwise as tw
 
 DIMENSIONS = 2, 50, 500
-TOLERANCES = 1e-2, 3e-3, 1e-3, 3e-4, 1e-4
+TOLERANCES = 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5
 ROUNDS = 2
 
 # One solver serves as a vectorized and as a per-sample one. Its levels differ by a ripple, which
@@ -51,6 +51,15 @@ problem = tw.Problem(
 )
 """
 
+# A child's peak memory starts from its parent's, so a small process launches the command.
+LAUNCHER = """
+import resource, subprocess, sys
+code = subprocess.call([sys.executable, *sys.argv[1:]])
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print("usage:", usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+sys.exit(code not in (0, 1))
+"""
+
 
 def model_file(folder: Path, dimension: int, vectorized: bool) -> Path:
     path = folder / f"model_{dimension}_{vectorized}.py"
@@ -66,16 +75,11 @@ def in_process(model: Path) -> tuple[float, tw.Result]:
 
 def by_command(*arguments: object) -> tuple[float, float, str]:
     """The command's CPU seconds, its peak resident megabytes and its output."""
-    command = [sys.executable, "-m", "tiltwise", *map(str, arguments)]
+    command = [sys.executable, "-c", LAUNCHER, "-m", "tiltwise", *map(str, arguments)]
     env = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=env, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
-        sys.exit(f"{' '.join(command)} failed")
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return usage.ru_utime + usage.ru_stime, megabytes, output
+    output, _, usage = subprocess.check_output(command, env=env, text=True).rpartition("usage:")
+    seconds, peak = map(float, usage.split())
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output
 
 
 def run_command(model: Path, *options: object) -> tuple[float, float, dict[str, Any]]:
