@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 import tiltwise as tw
 
 DIMENSIONS = 2, 50, 500
-TOLERANCES = 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5
+TOLERANCES = 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5
 ROUNDS = 2
 
 # One solver serves as a vectorized and as a per-sample one. Its levels differ by a ripple, which
