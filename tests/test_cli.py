@@ -1,5 +1,6 @@
 """`tiltwise demo` and `tiltwise run`, and the same from an installed package."""
 
+import io
 import json
 import os
 import pty
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import tiltwise as tw
 from tiltwise.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -67,6 +69,19 @@ def test_a_model_saved_by_windows_gives_the_same_result(capsys, model, tmp_path)
     windows.write_text(MODEL, encoding="utf-8-sig", newline="\r\n")
     results = [run_json(capsys, "run", path, "--seed", "2")[1] for path in (model, str(windows))]
     assert results[0]["mean"] == results[1]["mean"]
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_a_name_that_the_locale_cannot_spell_loses_no_result(monkeypatch, model, encoding):
+    Path(model).write_text(MODEL.replace("levels=3", 'levels=3, names=["κ"]'), encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown := io.BytesIO(), encoding))
+    assert main(["run", model, "--seed", "0"]) == 0
+    assert rb"\u03ba" in shown.getvalue() and b"seed 0" in shown.getvalue()
+
+
+def test_a_result_prints_to_a_windows_code_page():
+    exec(MODEL, names := {})
+    assert b"Converged" in str(tw.estimate(names["problem"], rng=0)).encode("cp1252")
 
 
 def test_falling_short_exits_with_1_and_says_why(capsys, model):

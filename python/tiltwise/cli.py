@@ -1,6 +1,7 @@
 """The `tiltwise` command. It exits with 0 on success, 1 if a run falls short, 2 on an error."""
 
 import argparse
+import io
 import json
 import sys
 import traceback
@@ -32,6 +33,9 @@ STORE_SUFFIX = ".tiltwise-store"
 
 def main(argv: list[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the locale can't spell must not cost a finished run its result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(arguments.command(arguments))
     except (InputError, RunError) as error:

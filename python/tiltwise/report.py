@@ -19,6 +19,8 @@ JSON_VERSION = 1
 _MOST_ROWS = 20
 _COST_MISMATCH = 4.0  # between the levels' seconds per unit of cost
 _SECONDS_THAT_MATTER = 1.0
+# In ASCII, or `print(result)` would raise where output is Latin-1 or a Windows code page.
+_RULED_HEAD = box.Box(str(box.SIMPLE_HEAD).replace("─", "-"), ascii=True)
 
 
 class _Table(NamedTuple):
@@ -155,7 +157,7 @@ def _solves(ledger: Ledger) -> _Table:
 
 
 def _rich_table(part: _Table) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, caption=part.caption)
+    table = Table(box=_RULED_HEAD, caption=part.caption)
     for heading in part.headings:
         table.add_column(heading, justify="right", overflow="fold")
     for row in part.rows:
