@@ -90,8 +90,8 @@ def main() -> int:
     )
     everything: list[Score] = []
     with threadpool_limits(1):
-        suite = unseen_problems if arguments.unseen else hard_problems
-        for name in arguments.problems or suite.CASES:
+        tuned = hard_problems.CASES | unseen_problems.TUNED_ON
+        for name in arguments.problems or (unseen_problems.CASES if arguments.unseen else tuned):
             case = cases[name]()
             scores = [score(case, seed) for seed in range(arguments.seeds)]
             report(name, scores)

@@ -291,13 +291,12 @@ def navier_stokes_fresh() -> Case:
 
 
 # The method was changed to get these right, so they count among the problems that it was tuned on.
-TUNED_ON = {case.__name__: case for case in (drug_absorption, unknown_roughness)}
+TUNED_ON = {case.__name__: case for case in (drug_absorption, pollution_source, unknown_roughness)}
 CASES: dict[str, Callable[[], Case]] = {
     case.__name__: case
     for case in (
         epidemic,
         predator_prey,
-        pollution_source,
         tracer_below_detection,
         arrhenius,
         layered_wall,

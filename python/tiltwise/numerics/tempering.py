@@ -13,6 +13,8 @@ _MOST_SWEEPS = 100
 _MOST_PLAIN_SWEEPS = 16
 _FORGOTTEN = 0.25
 _STUCK = 0.02
+_OUT_OF_REACH = 300  # a weight, relative to the typical one
+_LOST_SHARE = 0.015
 
 
 class LostError(RunError):
@@ -66,6 +68,12 @@ class Tempering:
             first = self._move_half(first, second, beta)
             cloud = Cloud.join([first, self._move_half(second, first, beta)])
         return cloud[self.rng.permutation(size)]
+
+    def covers(self, cloud: Cloud, others: Cloud, beta: float) -> bool:
+        """Whether a reference fitted to `cloud` reaches nearly all of another sample at `beta`."""
+        reference = self.reference(cloud, beta, Form.MIXTURE)
+        own, theirs = (Walkers(c, self.model, reference, beta).excess for c in (cloud, others))
+        return bool(np.mean(theirs > np.median(own) + np.log(_OUT_OF_REACH)) <= _LOST_SHARE)
 
     def move(self, cloud: Cloud, reference: Reference, beta: float, memory: float) -> Cloud:
         """Move the cloud until the average point remembers only that much of where it was."""

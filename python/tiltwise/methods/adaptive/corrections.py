@@ -152,6 +152,6 @@ class Corrections:
         cloud = model.predicted(model.score(self._cloud.z, self._cloud.outputs))
         errors = rung.ridge.held_out * self.ladder.remainder(self.ladder.top)
         return (
-            misfit(self.scorer, cloud, errors, rung.weights, self._beta, wary=not self._final),
+            misfit(self.scorer, cloud, errors, rung.weights, self._beta),
             misfit(self.scorer, cloud, rung.differences, rung.weights, self._beta),
         )

@@ -10,6 +10,7 @@ shapes the sampler.
 """
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from tiltwise.checks import Array
 from tiltwise.errors import RunError
@@ -20,12 +21,14 @@ from tiltwise.methods.adaptive.training import Fit, Training
 from tiltwise.numerics.moves import Cloud, Model, StepSizes
 from tiltwise.numerics.streams import Streams
 from tiltwise.numerics.tempering import LostError, Tempering
-from tiltwise.numerics.weights import ess
+from tiltwise.numerics.weights import ess, resample
 from tiltwise.solving.scoring import Scorer
 from tiltwise.solving.solver import Solver, failed
 
 _PARTICLES = 512
 _EMULATED_NUMBERS = 16_384
+_FEW_DIMENSIONS = 20
+_MARGIN = 5  # held-out errors understate those at the heart of a mode that has yet to form
 _MOST_TEMPERATURES = 300
 _MOST_SURPRISES = 3
 _BOLD_MISFIT = 2.0
@@ -97,6 +100,14 @@ class Explorer:
             return np.inf
         return self.fit.misfit(self.model.predicted(self.sample(beta)), beta, wary)
 
+    def has_lost_a_mode(self, tempering: Tempering, emulated: Cloud, beta: float) -> bool:
+        """An emulator can be right at every solved point, and still lose a mode among inventions.
+
+        In many dimensions this can't be told from a rough reference, so it is not tried.
+        """
+        few = self.problem.dimension <= _FEW_DIMENSIONS
+        return few and not tempering.covers(emulated, self.sample(beta), beta)
+
     def _start(self, base: int, watch_all: bool) -> None:
         self.corrections = Corrections(self.solver, self.scorer, base, watch_all, self.rng)
         self.training, self._leapt_boldly = Training(self.problem, 4 * self.size), False
@@ -161,8 +172,12 @@ class Explorer:
         if self.fit is None or not self.fit.explained or own >= 2 * self._leap_misfit:
             return False
         reach = self._leap_misfit / (own + self._leap_misfit * self.corrections.doubt + 1e-300)
+        if self.problem.dimension <= _FEW_DIMENSIONS:
+            reach /= _MARGIN
         reach = min(1 / beta, max(reach, 1))
         visited = self._visit(1.0 if reach == 1 / beta else beta * reach)
+        if visited is None:
+            return False
         if _agreement(visited) < _LEAST_AGREEMENT:
             self.training.add(visited.cloud, self.population.beta or beta / 4)
             return False
@@ -171,8 +186,8 @@ class Explorer:
         self.training.add(visited.cloud, visited.beta)
         return True
 
-    def _visit(self, beta: float) -> Population:
-        """A batch of solves, drawn from the emulator's posterior at `beta`."""
+    def _visit(self, beta: float) -> Population | None:
+        """A batch of solves, drawn from the emulator's posterior at `beta`, if that is whole."""
         assert self.fit is not None
         tempering, start = self.tempering(self.fit.emulator), min(self.population.beta, beta)
         # Points cost no solves here, and a small mode needs many to survive.
@@ -183,11 +198,23 @@ class Explorer:
         else:
             cloud = tempering.model(self.rng.standard_normal((size, self.problem.dimension)))
         cloud = tempering.advance(cloud, start, beta)
+        if self.has_lost_a_mode(tempering, cloud, beta):
+            return None
         _, rows, copies = np.unique(cloud.z[:, 0], return_index=True, return_counts=True)
-        chosen = self.rng.permutation(len(rows))[: self.size // 2]
-        cloud = cloud[rows[chosen]]
-        log_density = beta * cloud.log_likelihood - np.log(copies[chosen])
+        cloud, wanted = cloud[rows], self.size // 2
+        chances = self._sparseness(cloud.z)
+        chances = np.minimum(wanted * chances / chances.sum(), 1)
+        chosen = np.unique(resample(np.log(chances), min(wanted, len(cloud)), self.rng))
+        cloud = cloud[chosen]
+        log_density = beta * cloud.log_likelihood + np.log(chances[chosen] / copies[chosen])
         return Population(self.model(cloud.z), beta, log_density)
+
+    def _sparseness(self, z: Array) -> Array:
+        """More than 1 far from most points: a small mode needs more than its share of solves."""
+        if self.problem.dimension > _FEW_DIMENSIONS:
+            return np.ones(len(z))
+        distances = np.median(cdist(z, z[self.rng.integers(len(z), size=64)]), axis=1)
+        return np.clip(distances / (2 * np.median(distances) + 1e-300), 1, 2) ** 2
 
     def _train(self) -> None:
         """Improve the emulator at the posterior while that saves solves, or else drop it."""
@@ -207,8 +234,10 @@ class Explorer:
                 break
             previous = own
             # Half of the new points come from a wider posterior, to test and teach the tails.
-            self.training.add(self._visit(0.5).cloud, 0.8)
-            visited = self._visit(1.0)
+            if (wider := self._visit(0.5)) is None or (visited := self._visit(1.0)) is None:
+                own = np.inf
+                break
+            self.training.add(wider.cloud, 0.8)
             self.training.add(visited.cloud, 1.0)
             if self._leapt_boldly or _agreement(visited) > _CLOSE_AGREEMENT:
                 self.population = visited

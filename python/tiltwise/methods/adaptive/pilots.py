@@ -105,9 +105,10 @@ def _most_telling(pilots: list[_Pilot], below: range, count: int) -> list[_Pilot
 def _spread_out(z: Array, count: int, taken: list[Array]) -> list[int]:
     """Distinct rows of shuffled points, of which the first few are far from each other.
 
-    Random rows can all miss a small mode, and corrections fitted elsewhere would then kill it.
+    Random rows can all miss a small mode, and a fit made elsewhere would then kill it.
     """
-    distances, rows = np.full(len(z), np.inf), []
+    distances = np.full(len(z), np.inf)
+    rows: list[int] = []
     for point in taken:
         distances = np.minimum(distances, np.square(z - point).sum(axis=1))
     while len(rows) < count and distances.any():

@@ -43,6 +43,9 @@ def build_sampler(explorer: Explorer) -> tuple[Annealer, Trial, float]:
 
     clouds = [tempering.refresh(model(cloud.z) if emulated else cloud, beta, size)]
     clouds.append(tempering.refresh(clouds[0], beta, size))
+    if emulated and explorer.has_lost_a_mode(tempering, clouds[1], beta):
+        explorer.fit = None
+        return build_sampler(explorer)
     annealer = fitted(clouds)
     for searches in range(1, _MOST_SEARCHES[emulated] + 1):
         found, heavy = _search(annealer, tempering, clouds[-1], emulated)

@@ -8,8 +8,9 @@ from tiltwise.checks import Array
 from tiltwise.goal import DEFAULT_ACCURACY, Goal
 from tiltwise.methods.adaptive.tally import Summary
 
-MOST_WORK = 40_000  # times the default goal's: 200 times its accuracy
+MOST_SAMPLES = 40_000  # times the default goal's: 200 times its accuracy
 _FEWEST_DOF = 10
+_ROOM = 2.0
 _PATIENCE = 64  # how much a sample may grow while only its diagnostics fail
 _REPAIR_PATIENCE = 12
 _MOST_GROWTH = 256  # how much it may grow before it meets the default goal
@@ -41,9 +42,12 @@ class Stopping:
         self._first_size = self._first_size or summary.size
         error, stuck = self.error(summary), self._unseen_range(summary) > 0
         # A mean near zero could stray far enough by chance to meet a relative tolerance.
-        met = error <= self.goal.tolerance(np.abs(summary.mean) - 3 * error, summary.sd)
+        tolerance = self.goal.tolerance(np.abs(summary.mean) - 3 * error, summary.sd)
+        met = error <= tolerance
         met |= (summary.sd <= _rounding(summary)) & ~stuck & (error <= _rounding(summary))
-        if met.all() and _reliable(summary):
+        # Uneven weights make a rough error bar, which will do if it has room to be wrong.
+        roomy = (_ROOM * error <= tolerance).all() and summary.dof[0] < 2 * _FEWEST_DOF
+        if met.all() and _reliable(summary, _FEWEST_DOF / (_ROOM if roomy else 1)):
             return Verdict(True, "the tolerance is met")
         if (met | stuck).all():
             self._doubted_at = self._doubted_at or summary.size
@@ -70,11 +74,11 @@ class Stopping:
         if (error <= default).all():
             self._default_met_at = self._default_met_at or summary.size
         if summary.size > max(
-            _MOST_GROWTH * self._first_size, 4 * MOST_WORK * self._default_met_at
+            _MOST_GROWTH * self._first_size, 4 * MOST_SAMPLES * self._default_met_at
         ):
             return Verdict(False, _NO_PROGRESS)
         hoped = self.goal.tolerance(mean + 3 * error, sd)
-        far, zero = hoped * np.sqrt(MOST_WORK) < default, mean < 3 * error
+        far, zero = hoped * np.sqrt(MOST_SAMPLES) < default, mean < 3 * error
         if (
             self.goal.atol is None
             and self.goal.rtol
@@ -86,8 +90,8 @@ class Stopping:
         projected = work * np.square(error / hoped).max()
         return Verdict(
             False,
-            f"the tolerance would take a projected work of {projected:.2g}, over {MOST_WORK:,} "
-            "times what the default goal takes; loosen it, or give max_work to go on",
+            f"the tolerance needs over {MOST_SAMPLES:,} times the default goal's samples, "
+            f"a projected work of {projected:.2g}; loosen it, or give max_work to go on",
         )
 
     def _unseen_range(self, summary: Summary) -> Array:
@@ -99,11 +103,11 @@ class Stopping:
         return np.where(constant, ranges, 0)
 
 
-def _reliable(summary: Summary) -> bool:
+def _reliable(summary: Summary, fewest: float) -> bool:
     """Whether no few samples decide the error bars. Of many components, some look bad by chance."""
     dof = np.append(summary.dof[0], summary.dof[1:][summary.sd > _rounding(summary)])
     low = np.quantile(dof, 0.1, method="lower")
-    return bool(min(dof[0], low, 2.5 * dof.min()) >= _FEWEST_DOF)
+    return bool(min(dof[0], low, 2.5 * dof.min()) >= fewest)
 
 
 def _rounding(summary: Summary) -> Array:
