@@ -53,7 +53,7 @@ problem = tw.Problem(
 
 
 def speedup() -> None:
-    """Whole commands, start-up and the store included. The best of three."""
+    """Whole commands, start-up and the store included: a short run, and a longer one."""
 
     def seconds(*options: str) -> float:
         with tempfile.TemporaryDirectory() as folder:
@@ -64,8 +64,10 @@ def speedup() -> None:
             )
             return time.perf_counter() - began
 
-    alone, shared = np.min([(seconds(), seconds("--workers", "2")) for _ in range(3)], axis=0)
-    print(f"20 ms solver: {alone:.1f} s, and {shared:.1f} s on 2 workers: {alone / shared:.2f} ×")
+    for goal, repeats in (((), 3), (("--atol", "0.001"), 1)):
+        times = [(seconds(*goal), seconds(*goal, "--workers", "2")) for _ in range(repeats)]
+        alone, shared = np.min(times, axis=0)
+        print(f"20 ms solver {goal}: {alone:.1f} s, {shared:.1f} s on 2: {alone / shared:.2f} ×")
 
 
 @contextmanager
