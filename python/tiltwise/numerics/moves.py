@@ -32,6 +32,10 @@ class Cloud:
     def __getitem__(self, rows: np.ndarray | slice) -> "Cloud":
         return Cloud(self.z[rows], self.outputs[rows], self.log_likelihood[rows])
 
+    def __setitem__(self, rows: np.ndarray, new: "Cloud") -> None:
+        self.z[rows], self.outputs[rows] = new.z, new.outputs
+        self.log_likelihood[rows] = new.log_likelihood
+
     @staticmethod
     def join(clouds: list["Cloud"]) -> "Cloud":
         return Cloud(
@@ -100,8 +104,7 @@ class Walkers:
         rows = np.flatnonzero(accepted)
         self._t[:, rows], self._shares[:, rows] = t[:, rows], shares[:, rows]
         self.excess[rows] = excess[rows]
-        self._cloud.z[rows], self._cloud.outputs[rows] = proposed.z[rows], proposed.outputs[rows]
-        self._cloud.log_likelihood[rows] = proposed.log_likelihood[rows]
+        self._cloud[rows] = proposed[rows]
         if tune:
             sizes.learn(choices, accepted)
         return _REACH[choices] * accepted

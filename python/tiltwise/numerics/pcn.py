@@ -65,14 +65,9 @@ class Chains:
         excess = self._log_excess(proposed, t)
         rows = np.flatnonzero(excess + rng.standard_exponential(len(t)) > self._excess)
         self._t[rows], self._excess[rows] = t[rows], excess[rows]
-        overwrite(self.cloud, rows, proposed[rows])
+        self.cloud[rows] = proposed[rows]
         return len(rows) / len(t)
 
     def _log_excess(self, cloud: Cloud, t: Array) -> Array:
         squares = np.vecdot(t, t) - np.vecdot(cloud.z, cloud.z)
         return self._beta * cloud.log_likelihood + squares / 2
-
-
-def overwrite(cloud: Cloud, rows: np.ndarray, new: Cloud) -> None:
-    cloud.z[rows], cloud.outputs[rows] = new.z, new.outputs
-    cloud.log_likelihood[rows] = new.log_likelihood

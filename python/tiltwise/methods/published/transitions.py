@@ -10,7 +10,7 @@ from tiltwise.methods.published.levels import Levels
 from tiltwise.methods.published.stage import Average, Population, Stage, log_factor
 from tiltwise.numerics.lightsb import fit_bridge
 from tiltwise.numerics.moves import Cloud
-from tiltwise.numerics.pcn import Chains, CollapseError, Whitening, overwrite
+from tiltwise.numerics.pcn import Chains, CollapseError, Whitening
 from tiltwise.numerics.streams import Streams
 from tiltwise.numerics.weights import Indices, ess, normalise, resample
 
@@ -91,7 +91,7 @@ class Transition:
         # A child outside the posterior has no quantity or weight, so a weighted draw replaces it.
         stranded = np.flatnonzero(children.log_likelihood == -np.inf)
         if stranded.size:
-            overwrite(children, stranded, self._solved[self._resample(stranded.size)])
+            children[stranded] = self._solved[self._resample(stranded.size)]
         return children
 
     def _swept(self, cloud: Cloud, families: Indices, plan: Plan) -> tuple[Population, float]:
