@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint proofs pytest
+.PHONY: demo test lint proofs pytest peers
 
 demo: .venv/installed
 	$(BIN)/tiltwise demo
@@ -21,6 +21,17 @@ proofs: | .venv/installed-test
 
 pytest: .venv/installed-test
 	$(BIN)/pytest -n 2
+
+peers: .venv-peers/installed
+	.venv-peers/bin/python python/benchmarks/peers.py $(ARGS)
+
+# tinyDA pins NumPy below 2, where Tiltwise does not run, though its samplers need nothing so old.
+# So it goes into an environment of its own, without its pins, after the packages that it imports.
+.venv-peers/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --editable . ray tqdm "arviz<1" "matplotlib<3.11"
+	.venv-peers/bin/pip install --quiet --no-deps tinyDA==0.9.21
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -25,7 +25,15 @@ class LaplacePCN:
     level: int
     beta: float
     boxed: int = 0
-    solves: int = 0
+    work: float = 0
+
+    def __str__(self) -> str:
+        return f"level {self.level}"
+
+    @property
+    def step_work(self) -> float:
+        """The most that a step can cost."""
+        return CHAINS * self.problem.costs[self.level]
 
     def parameters(self, v: Array) -> Array:
         if not self.boxed:
@@ -37,7 +45,7 @@ class LaplacePCN:
     def residuals(self, x: Array) -> Array:
         noise = self.problem.likelihood
         assert isinstance(noise, tw.Gaussian)
-        self.solves += len(x)
+        self.work += len(x) * self.problem.costs[self.level]
         return noise.whiten(self.problem.forward(x, self.level) - noise.data)
 
     def fit(self) -> tuple[Array, Array]:
@@ -84,9 +92,3 @@ class LaplacePCN:
         x = self.parameters(np.concatenate(visited))
         where = np.maximum.accumulate(moved * moved.cumsum().reshape(moved.shape))
         return self.problem.quantity(x, None)[where], x[where.ravel()]
-
-
-def variance_per_step(chains: Array, batches: int = 8) -> float:
-    """n times the variance of the mean of n steps of all chains, by batch means after a burn-in."""
-    means = chains.reshape(1 + batches, -1, CHAINS)[1:].mean(axis=1)
-    return means.var(ddof=1) * len(chains) / (1 + batches) / CHAINS

@@ -1,63 +1,61 @@
 """The default method against its peers: one run, one thread, warm, in CPU seconds.
 
-    python python/benchmarks/peers.py [--tight] [--seeds 5] [problem ...]
+    make peers [ARGS="--tight --seeds 3 darcy"]
 
 Each method runs on the package's solvers and on plain.py's, which stand for a user's own.
 
-- The default: the mean over the seeds. Its error is the one it states; accuracy.py checks that.
-- TransportMH: one run at the paper's sizes for the published tolerance, level 0 included.
-- pCN about a Laplace fit: the fit, a burn-in of two autocorrelation times, and as many steps as
-  its measured variance and bias need. It is told its cheapest level and when to stop, for nothing,
-  and gives no evidence.
+- The default: the mean over the seeds. accuracy.py checks the error that it states.
+- TransportMH: one run at the paper's sizes for the published tolerance, level 0 included. --tight
+  leaves it out, since it would do 100 times the work.
+- pCN about a Laplace fit, and tinyDA with that proposal: projected by chain_costs.py, at the levels
+  that give the least time and at those that give the least work. Neither gives the evidence.
 
---tight leaves out TransportMH, which would do 100 times the work, and plain.py's solvers.
+Exits with 1 if a chain's mean disagrees with the reference. Where tinyDA is not installed, the
+script says so and runs the rest.
 """
 
 import argparse
-import time
+import sys
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
 import plain
-from laplace_pcn import CHAINS, LaplacePCN, variance_per_step
-from scipy import special
-from threadpoolctl import threadpool_limits
+from chain_costs import BATCHES, Cost, Pilot, least_cost, timed
+from laplace_pcn import LaplacePCN
+from one_thread import one_thread
 
 import tiltwise as tw
 from tiltwise.problems import BENCHMARKS
 
-BETA = 0.9
-TIMING_SECONDS = 0.2
+HAS_TINYDA = find_spec("tinyDA") is not None
+if HAS_TINYDA:
+    from delayed_acceptance import DelayedAcceptance
+
+PCN_BETA = 0.9
+TINYDA_STEPS = 100 * (BATCHES + 1)
+MOST_DISTANCE = 4  # standard errors: a false alarm in about 1 of 10,000 chains
+OURS, PLAIN = "", ", plain solvers"
+
+Column = dict[str, str]
 
 
 class Settings(NamedTuple):
     transport_sizes: list[int]
-    pcn_level: int  # fine enough for the published tolerance
-    pcn_steps: int  # to measure its variance
+    level: int  # fine enough for the published tolerance
+    pcn_steps: int  # of the pilot
+    tinyda_beta: float
+    tinyda_coarse: list[int]  # the levels worth trying
     boxed: int = 0
 
 
 SETTINGS = {
-    "elliptic": Settings([9000, 3182, 1125, 398, 141, 100, 100, 100], 3, 9000, boxed=4),
-    "darcy": Settings([10000, 1051, 110, 100, 100], 2, 9000),
-    "navier-stokes": Settings([1250, 110, 100], 1, 900),
+    "elliptic": Settings([9000, 3182, 1125, 398, 141, 100, 100, 100], 3, 9000, 0.8, [0], boxed=4),
+    "darcy": Settings([10000, 1051, 110, 100, 100], 2, 9000, 0.6, [1, 2]),
+    "navier-stokes": Settings([1250, 110, 100], 1, 900, 0.9, [0, 1]),
 }
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    work: float
-    error: float  # over the tolerance
-    note: str = ""
-
-
-def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
-    began = time.process_time()
-    return function(*arguments, **options), time.process_time() - began
 
 
 def on_plain_solvers(name: str) -> tw.Problem:
@@ -72,94 +70,107 @@ def estimated(problem: tw.Problem, rtol: float, seeds: int, method: Any = None) 
         result, seconds = timed(
             tw.estimate, problem, rtol=rtol, method=method, rng=seed, progress=False
         )
-        rows.append((seconds, result.ledger.work, result.error / abs(rtol * result.mean)))
+        rows.append((seconds, result.ledger.work))
         converged += result.converged
-    seconds, work, error = np.mean(rows, axis=0)
-    return Cost(seconds, work, error, "" if method else f"{converged}/{seeds} converged")
+    seconds, work = np.mean(rows, axis=0)
+    return Cost(seconds, work, "" if method else f"{converged}/{seeds} converged")
 
 
-def pcn_plan(name: str, rtol: float) -> tuple[int, float]:
-    """The cheapest level, and the steps that bring the root-mean-square error to the tolerance."""
-    benchmark, settings, rng = BENCHMARKS[name], SETTINGS[name], np.random.default_rng(0)
-    problem, first = benchmark.problem(), settings.pcn_level
-    assert problem.quantity is not None
-    sampler = LaplacePCN(problem, first, BETA, settings.boxed)
-    chains, x = sampler.sample(*sampler.fit(), settings.pcn_steps, rng)
-    x = rng.choice(x, 4000, replace=False)
-    coarse, fine = (problem.likelihood(x, problem.forward(x, first + k)) for k in (0, 1))
-    change = (special.softmax(fine - coarse) - 1 / len(x)) @ problem.quantity(x, None)
-    # All three discretisations are of second order, so each level has a quarter of the last's bias.
-    biases = 4 / 3 * change / 4.0 ** np.arange(problem.levels - first)
-    room = np.maximum((rtol * benchmark.reference_mean) ** 2 - biases**2, 1e-100)
-    variance = variance_per_step(chains)
-    steps = variance / room + 2 * variance * CHAINS / chains.var()
-    best = int(np.argmin(steps * problem.costs[first:]))
-    return first + best, steps[best]
-
-
-def pcn(problem: tw.Problem, settings: Settings, level: int, steps: float) -> Cost:
-    fitter = LaplacePCN(problem, settings.pcn_level, BETA, settings.boxed)
+def run_pilots(fitter: LaplacePCN, settings: Settings) -> dict[str, list[Pilot]]:
     fit = fitter.fit()
-    fit_work = fitter.solves * problem.costs[fitter.level]
-    fit_seconds = min(timed(fitter.fit)[1] for _ in range(2))
-    length, seconds = 4, 0.0
-    while seconds < TIMING_SECONDS:
-        length, sampler = 2 * length, replace(fitter, level=level, solves=0)
-        _, seconds = timed(sampler.sample, *fit, length, np.random.default_rng(0))
-    share = steps / (length + 1)  # the start is solved too
-    work = fit_work + share * sampler.solves * problem.costs[level]
-    return Cost(fit_seconds + share * seconds, work, 1, f"level {level}, {steps:.0f} steps")
+    pilots = {"pCN": [Pilot.run(fitter, fit, settings.pcn_steps)]}
+    for coarse in settings.tinyda_coarse if HAS_TINYDA else []:
+        level = max(settings.level, coarse + 1)
+        sampler = DelayedAcceptance(
+            fitter.problem, level, settings.tinyda_beta, settings.boxed, coarse=coarse
+        )
+        pilots.setdefault("tinyDA", []).append(Pilot.run(sampler, fit, TINYDA_STEPS))
+    return pilots
 
 
-def compare(name: str, tight: bool, seeds: int) -> None:
+def measure(name: str, tight: bool, seeds: int) -> tuple[dict[str, Cost], dict[str, float]]:
+    """Each method's cost, and how far each peer's worst pilot is from the reference."""
     benchmark, settings = BENCHMARKS[name], SETTINGS[name]
-    rtol = benchmark.rtol / (10 if tight else 1)
-    solvers = {"ours": benchmark.problem()} | ({} if tight else {"plain": on_plain_solvers(name)})
-    plan, baseline = pcn_plan(name, rtol), None
-    estimated(solvers["ours"], benchmark.rtol, 1)  # these two load the compiled code
-    estimated(solvers["ours"], rtol, 1, tw.TransportMH([500, 100], iterations=[1]))
-    for label, problem in solvers.items():
+    rtol, ours = benchmark.rtol / (10 if tight else 1), benchmark.problem()
+    fitter = LaplacePCN(ours, settings.level, PCN_BETA, settings.boxed)
+    pilots = run_pilots(fitter, settings)
+    biases, tolerance = pilots["pCN"][0].biases(), rtol * benchmark.reference_mean
+    estimated(ours, benchmark.rtol, 1)  # these two load the compiled code
+    estimated(ours, rtol, 1, tw.TransportMH([500, 100], iterations=[1]))
+    costs = {}
+    for solvers, problem in ((OURS, ours), (PLAIN, on_plain_solvers(name))):
         for level in range(problem.levels):
             problem.forward(np.zeros((1, problem.dimension)), level)
-        costs = {"default": estimated(problem, rtol, seeds), "pCN": pcn(problem, settings, *plan)}
+        costs["Default" + solvers] = estimated(problem, rtol, seeds)
+        for peer, runs in pilots.items():
+            plans = [plan for pilot in runs for plan in pilot.plans(tolerance, biases)]
+            costs[peer + solvers] = least_cost(problem, fitter, plans)
         if not tight:
             method = tw.TransportMH(settings.transport_sizes)
-            costs["TransportMH"] = estimated(problem, rtol, 1, method)
-        default = costs["default"]
-        baseline = baseline or default
-        for method_name, cost in costs.items():
-            print(
-                f"| {name} | {rtol:.0e} | {label} | {method_name} | {cost.error:.2f} "
-                f"| {cost.work:.2g} | {cost.seconds:.3g} | {cost.work / default.work:.2f} "
-                f"| {cost.seconds / default.seconds:.2f} | {cost.seconds / baseline.seconds:.2f} "
-                f"| {cost.note} |",
-                flush=True,
-            )
+            costs["TransportMH" + solvers] = estimated(problem, rtol, 1, method)
+    return costs, {
+        peer: max(abs(pilot.distance(benchmark, biases)) for pilot in runs)
+        for peer, runs in pilots.items()
+    }
 
 
-def main() -> None:
+def results(costs: dict[str, Cost], peers: list[str]) -> Column:
+    column = {method: f"{cost.seconds:.3g} s, {cost.work:.2g}" for method, cost in costs.items()}
+    ratios, default = {}, costs["Default"]
+    for method in ("TransportMH" + PLAIN, "TransportMH"):
+        if method in costs:
+            ratios[f"Time: {method} / default"] = costs[method].seconds / default.seconds
+    for solvers, both in ((OURS, ""), (PLAIN, ", both on plain solvers")):
+        fastest = min(costs[peer + solvers].seconds for peer in peers)
+        ratios[f"Time: faster peer / default{both}"] = fastest / costs["Default" + solvers].seconds
+    ratios["Work: cheaper peer / default"] = min(costs[peer].work for peer in peers) / default.work
+    return column | {label: f"**{ratio:.3g}**" for label, ratio in ratios.items()}
+
+
+def print_table(corner: str, columns: dict[str, Column]) -> None:
+    rows = [[corner, *columns], ["---"] * (1 + len(columns))]
+    for label in next(iter(columns.values())):
+        rows.append([label, *(column[label] for column in columns.values())])
+    print(*(f"| {' | '.join(row)} |" for row in rows), "", sep="\n")
+
+
+def parsed_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("problems", nargs="*", default=list(BENCHMARKS))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, help="of the default method: 5, or 2 with --tight")
     parser.add_argument("--tight", action="store_true", help="a tenth of the published tolerance")
     arguments = parser.parse_args()
     if unknown := set(arguments.problems) - set(BENCHMARKS):
         parser.error(f"no problem is called {min(unknown)}: choose from {', '.join(BENCHMARKS)}")
+    if arguments.seeds is None:
+        arguments.seeds = 2 if arguments.tight else 5
     if arguments.seeds < 1:
         parser.error("--seeds must be at least 1")
-    print(
-        "| problem | rtol | solvers | method | error / tolerance | work | CPU seconds "
-        "| work / default's | time / default's | time / default's on our solvers | note |\n"
-        + "| --- " * 11
-        + "|"
-    )
+    return arguments
+
+
+def main() -> int:
+    arguments = parsed_arguments()
+    if not HAS_TINYDA:
+        print("tinyDA is not installed, so it is left out: run `make peers`.\n")
     warnings.simplefilter("ignore", tw.AccuracyWarning)  # TransportMH never claims convergence
-    with threadpool_limits(1):
-        for name in arguments.problems:
-            compare(name, arguments.tight, arguments.seeds)
+    figures, details, worst = {}, {}, 0.0
+    for name in arguments.problems:
+        print(f"measuring {name}", file=sys.stderr)
+        with one_thread():
+            costs, distances = measure(name, arguments.tight, arguments.seeds)
+        figures[name] = results(costs, list(distances))
+        details[name] = {method: cost.note for method, cost in costs.items() if cost.note} | {
+            f"{peer}'s mean, in standard errors from the reference": f"{distance:.1f}"
+            for peer, distance in distances.items()
+        }
+        worst = max(worst, *distances.values())
+    print_table("Time, work", figures)
+    print_table("Fastest settings, and checks", details)
+    return int(worst > MOST_DISTANCE)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
