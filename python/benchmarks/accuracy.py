@@ -11,6 +11,7 @@ import sys
 import time
 
 import numpy as np
+from one_thread import one_thread
 
 import tiltwise as tw
 from tiltwise.problems import BENCHMARKS
@@ -47,7 +48,8 @@ def main() -> int:
         "| TransportMH's work / ours | CPU seconds |\n" + "| --- " * 8 + "|"
     )
     tightening, seeds = 10 if arguments.tight else 1, range(arguments.seeds)
-    return not all([measure(name, tightening, seeds) for name in arguments.problems])
+    with one_thread():
+        return not all([measure(name, tightening, seeds) for name in arguments.problems])
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import plain
-from threadpoolctl import threadpool_limits
+from one_thread import one_thread
 
 import tiltwise as tw
 from tiltwise.checks import Array
@@ -90,5 +90,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
+    with one_thread():
         main()

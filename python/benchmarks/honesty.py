@@ -17,7 +17,7 @@ import hard_problems
 import numpy as np
 import unseen_problems
 from known_answers import Case
-from threadpoolctl import threadpool_limits
+from one_thread import one_thread
 
 import tiltwise as tw
 
@@ -89,7 +89,7 @@ def main() -> int:
         "| worst error of the evidence | median work | median CPU seconds |\n" + "| --- " * 8 + "|"
     )
     everything: list[Score] = []
-    with threadpool_limits(1):
+    with one_thread():
         tuned = hard_problems.CASES | unseen_problems.TUNED_ON
         for name in arguments.problems or (unseen_problems.CASES if arguments.unseen else tuned):
             case = cases[name]()

@@ -8,7 +8,6 @@ on one thread. The command line's include starting Python; the others are warm.
 
 import argparse
 import json
-import os
 import runpy
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from one_thread import one_thread
 
 import tiltwise as tw
 
@@ -76,8 +75,7 @@ def in_process(model: Path) -> tuple[float, tw.Result]:
 def by_command(*arguments: object) -> tuple[float, float, str]:
     """The command's CPU seconds, its peak resident megabytes and its output."""
     command = [sys.executable, "-c", LAUNCHER, "-m", "tiltwise", *map(str, arguments)]
-    env = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    output, _, usage = subprocess.check_output(command, env=env, text=True).rpartition("usage:")
+    output, _, usage = subprocess.check_output(command, text=True).rpartition("usage:")
     seconds, peak = map(float, usage.split())
     return seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output
 
@@ -138,7 +136,7 @@ def main() -> None:
     names = parser.parse_args().parts
     if unknown := set(names) - set(parts):
         parser.error(f"no part is called {min(unknown)}: choose from {', '.join(parts)}")
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
+    with one_thread(), tempfile.TemporaryDirectory() as folder:
         for name in names:
             parts[name](Path(folder))
 

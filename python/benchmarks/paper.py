@@ -7,6 +7,7 @@ import argparse
 import re
 from pathlib import Path
 
+from one_thread import one_thread
 from paper_figures import draw_errors, draw_spreads
 from paper_runs import complete
 from paper_tables import Findings
@@ -35,7 +36,8 @@ def main(argv: list[str] | None = None) -> None:
     if arguments.redo_default:
         for path in arguments.runs.glob("default-*.json"):
             path.unlink()
-    findings = Findings(complete(arguments.runs, arguments.repeats))
+    with one_thread():
+        findings = Findings(complete(arguments.runs, arguments.repeats))
 
     text = page.read_text(encoding="utf-8")
     for name, table in findings.tables().items():

@@ -8,6 +8,7 @@ import pytest
 from toy_models import Counted, decay, decay_by_batch, toy
 
 import tiltwise as tw
+from tiltwise.solving import spare_store
 from tiltwise.solving.session import solving
 from tiltwise.solving.solver import BudgetSpentError, Solver
 from tiltwise.solving.tasks import Cutter
@@ -60,8 +61,34 @@ def test_slow_wide_batches_on_workers_draw_advice_once(caplog):
     assert caplog.text.count("forward.batch_size") == 1
 
 
-def test_a_bad_batch_size_is_refused():
+def test_the_batch_size_may_depend_on_the_level():
+    sizes = []
+
+    def forward(x, level):
+        sizes.append(len(x))
+        return decay(x, level)
+
+    forward.batch_size = lambda level: 1000 // 10**level
+    Solver(toy(forward, vectorized=True)).solve_together([(POINTS[:1500], 0), (POINTS[:25], 2)])
+    assert sizes == [10, 10, 5, 1000, 500]
+
+
+def test_solves_held_for_a_store_outlive_the_callers_arrays(tmp_path, monkeypatch):
+    problem, path, x = toy(vectorized=True), tmp_path / "store", POINTS[:10].copy()
+    with solving(problem, 0, store=spare_store.IfSlow(path)) as (solver, _):
+        outputs = solver.solve(x, 0)
+        expected = outputs.copy()
+        x[:] = outputs[:] = 0
+        monkeypatch.setattr(spare_store.SpareStore, "_price", lambda self: 0)
+        solver.solve(POINTS[10:20], 0)
+    with solving(problem, 0, store=path) as (solver, _):
+        np.testing.assert_array_equal(solver.solve(POINTS[:10], 0), expected)
+    assert solver.ledger().stored[0] == 10
+
+
+@pytest.mark.parametrize("batch_size", [0, lambda level: 0.5])
+def test_a_bad_batch_size_is_refused(batch_size):
     forward = Counted()
-    forward.batch_size = 0
+    forward.batch_size = batch_size
     with pytest.raises(tw.InputError, match=r"forward\.batch_size"):
         tw.estimate(toy(forward, vectorized=True))

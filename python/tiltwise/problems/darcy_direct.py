@@ -14,6 +14,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from tiltwise import threads
 from tiltwise.checks import Array
 from tiltwise.problems import simd
 from tiltwise.problems.darcy_model import OUTPUTS, sensors
@@ -29,8 +30,12 @@ from tiltwise.problems.simd import LANES, Packs, kernel, subroutine
 def solve(rows: Array, n: int) -> Array:
     """The observations for each row of parameters, on n × n squares."""
     out = np.empty((len(rows), OUTPUTS))
-    work = simd.workspace(COEFFICIENTS + 2 + n * (n + 2) + band_size(n))
-    _solve(simd.writable(rows), n, mesh_table(n), *_sensors(n), work, out)
+
+    def solve_span(span: slice) -> None:
+        work = simd.workspace(COEFFICIENTS + 2 + n * (n + 2) + band_size(n))
+        _solve(simd.writable(rows[span]), n, mesh_table(n), *_sensors(n), work, out[span])
+
+    threads.share(solve_span, len(rows), 2 * n * n, LANES)
     return out
 
 

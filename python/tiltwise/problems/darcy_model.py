@@ -7,6 +7,7 @@ into two linear elements. The outputs are p at (a/6, b/6) for a, b = 1..5, with 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tiltwise import threads
 from tiltwise.checks import Array
 from tiltwise.problems.arguments import checked_level, checked_rows
 
@@ -24,6 +25,9 @@ def forward(x: ArrayLike, level: int) -> Array:
     # Elimination is faster on coarse meshes, but takes as long for one row as for eight.
     finest_direct = 16 if len(rows) > 1 else 8
     return (darcy_direct if n <= finest_direct else darcy_multigrid).solve(rows, n)
+
+
+forward.batch_size = lambda level: threads.batch_size(32 * 4**level)  # type: ignore[attr-defined]
 
 
 def quantity(x: ArrayLike, outputs: object = None) -> Array:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tiltwise import threads
 from tiltwise.checks import Array
 from tiltwise.errors import RunError
 from tiltwise.problems import simd
@@ -46,13 +47,18 @@ def solve(rows: Array, n: int) -> Array:
     """The observations for each row of parameters, on n × n squares."""
     out = np.empty((len(rows), OUTPUTS))
     size, *tables = _layout(n)
-    solved = _solve(simd.writable(rows), n, *tables, simd.workspace(size), out)
-    if solved < len(rows):
-        raise RunError(
-            f"the Darcy solver did not converge on {n} × {n} squares for row {solved} of x, whose "
-            f"largest entry has size {abs(rows[solved]).max():.3g}: the permeability's contrast "
-            "is too great"
-        )
+
+    def solve_span(span: slice) -> None:
+        work = simd.workspace(size)
+        row = span.start + _solve(simd.writable(rows[span]), n, *tables, work, out[span])
+        if row < span.stop:
+            raise RunError(
+                f"the Darcy solver did not converge on {n} × {n} squares for row {row} of x, whose "
+                f"largest entry has size {abs(rows[row]).max():.3g}: the permeability's contrast "
+                "is too great"
+            )
+
+    threads.share(solve_span, len(rows), 2 * n * n)
     return out
 
 

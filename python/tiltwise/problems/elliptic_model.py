@@ -13,6 +13,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tiltwise import threads
 from tiltwise.checks import Array
 from tiltwise.problems.arguments import checked_level, checked_rows
 
@@ -55,6 +56,9 @@ class EllipticSolver:
         """The number of elements."""
         return _elements(level)
 
+    def batch_size(self, level: int) -> int:
+        return threads.batch_size(_elements(level))
+
     def error_bound(self, x: ArrayLike, level: int) -> Array:
         """A bound on each output's distance from the continuum solution, rounding aside.
 
@@ -83,10 +87,14 @@ def _elements(level: int) -> int:
 def _integrate(rows: Array, rule: Rule) -> Array:
     integrals = np.empty((len(rows), rule.weights.shape[1]))
     step = max(16, _CHUNK // len(rule.weights))
-    for k in range(0, len(rows), step):
-        a = rows[k : k + step, : _WAVES.size] @ rule.modes
-        a += MEAN_COEFFICIENT
-        np.dot(np.reciprocal(a, out=a), rule.weights, out=integrals[k : k + step])
+
+    def integrate_span(span: slice) -> None:
+        for k in range(span.start, span.stop, step):
+            a = rows[k : k + step, : _WAVES.size] @ rule.modes
+            a += MEAN_COEFFICIENT
+            np.dot(np.reciprocal(a, out=a), rule.weights, out=integrals[k : k + step])
+
+    threads.share(integrate_span, len(rows), len(rule.weights), step)
     return integrals
 
 

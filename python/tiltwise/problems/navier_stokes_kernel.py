@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tiltwise import threads
 from tiltwise.checks import Array
 from tiltwise.problems import navier_stokes_model as model
 from tiltwise.problems import simd
@@ -37,8 +38,13 @@ def solve(rows: Array, n: int) -> Array:
     """The observations for each row of parameters, on n × n points."""
     together = LANES if n <= 16 and len(rows) >= LANES else 1
     out = np.empty((len(rows), 2, model.SENSORS**2))
-    work = simd.workspace(FIELDS * n * n * together // LANES + n)
-    _integrate(rows @ _initial_spectrum(), together, *_tables(n, together), work, out)
+    spectra, tables = rows @ _initial_spectrum(), _tables(n, together)
+
+    def solve_span(span: slice) -> None:
+        work = simd.workspace(FIELDS * n * n * together // LANES + n)
+        _integrate(spectra[span], together, *tables, work, out[span])
+
+    threads.share(solve_span, len(rows), n**3, together)
     return out.reshape(len(rows), 2 * model.SENSORS**2)
 
 

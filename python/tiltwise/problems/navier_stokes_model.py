@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tiltwise import threads
 from tiltwise.checks import Array
 from tiltwise.problems.arguments import checked_level, checked_rows
 
@@ -25,6 +26,9 @@ def forward(x: ArrayLike, level: int) -> Array:
     from tiltwise.problems import navier_stokes_kernel  # imports Numba
 
     return navier_stokes_kernel.solve(rows, n)
+
+
+forward.batch_size = lambda level: threads.batch_size(512 * 8**level)  # type: ignore[attr-defined]
 
 
 def quantity(x: ArrayLike, outputs: object = None) -> Array:

@@ -76,6 +76,8 @@ def solve_batch(forward: Callable[..., Any], vectorized: bool, x: Array, level: 
 
 def _gather(solved: list[tuple[slice, Array]], count: int, level: int) -> tuple[Array, list[int]]:
     """The outputs of all `count` rows, and the rows that failed."""
+    if len(solved) == 1 and len(rows := solved[0][1]) == count and np.isfinite(rows).all():
+        return np.ascontiguousarray(rows), []
     # A bare NaN is a common way to report a failure, whatever the length of a success.
     solved = [(span, rows) for span, rows in solved if np.isfinite(rows).any()]
     if not solved:

@@ -18,7 +18,7 @@ from tiltwise.solving.dispatch import Dispatcher
 from tiltwise.solving.ledger import Accounts, Ledger, total
 from tiltwise.solving.recheck import recheck
 from tiltwise.solving.store import Store
-from tiltwise.solving.tasks import Cutter, Task
+from tiltwise.solving.tasks import Cutter, Task, as_slice
 
 
 class BudgetSpentError(RunError):
@@ -36,7 +36,7 @@ class _Request:
     def outputs(self, length: int) -> Array:
         outputs = np.full((len(self.x), length), np.nan)
         for rows, values in self.pieces:
-            outputs[rows] = values
+            outputs[as_slice(rows)] = values
         return outputs
 
 
@@ -121,7 +121,8 @@ class Solver:
             for task, batch in done:
                 self._check_length(batch, task.level)
                 if self._store is not None:
-                    self._store.keep(task.x, task.level, batch, self.problem.vectorized)
+                    # A copy, because a store may hold it after the caller has reused its array.
+                    self._store.keep(task.x.copy(), task.level, batch, self.problem.vectorized)
                 self._record(requests[task.request], task.rows, batch)
 
     def _run(self, tasks: Iterator[Task]) -> Generator[tuple[Task, Batch], None, None]:

@@ -36,6 +36,12 @@ class Task(NamedTuple):
     level: int
 
 
+def as_slice(rows: Indices) -> slice | Indices:
+    """Rising `rows` as a slice if they have no gap, which saves a copy."""
+    first, last = rows.item(0), rows.item(-1)
+    return slice(first, last + 1) if last - first == len(rows) - 1 else rows
+
+
 class Cutter:
     """Cuts requests, and times the levels. With `parallel`, tasks are many rather than large."""
 
@@ -44,7 +50,7 @@ class Cutter:
         self._batch_size = (
             getattr(problem.forward, "batch_size", None) if self._vectorized else None
         )
-        if self._batch_size is not None:
+        if self._batch_size is not None and not callable(self._batch_size):
             self._batch_size = whole_number("forward.batch_size", self._batch_size)
         self._may_advise = parallel and self._vectorized and self._batch_size is None
         self._timings: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=_TIMINGS))
@@ -53,6 +59,8 @@ class Cutter:
         """How many of a request's `count` points one call of the solver gets."""
         if not self._vectorized:
             return 1
+        if callable(self._batch_size):
+            return whole_number(f"forward.batch_size({level})", self._batch_size(level))
         if self._batch_size is not None:
             return self._batch_size
         shrink = (self._costs[0] / self._costs[level]) ** 0.5
@@ -61,11 +69,11 @@ class Cutter:
 
     def tasks(self, request: int, x: Array, level: int, rows: Indices) -> Iterator[Task]:
         """Tasks for those `rows` of x, which must be whole batches."""
-        start = 0
+        start, batch_size = 0, self.batch_size(len(x), level)
         while start < len(rows):
-            size = self.batch_size(len(x), level) if self._vectorized else self._group(rows, level)
+            size = batch_size if self._vectorized else self._group(rows, level)
             chosen = rows[start : start + size]
-            yield Task(request, chosen, x[chosen], level)
+            yield Task(request, chosen, x[as_slice(chosen)], level)
             start += size
 
     def timed(self, level: int, count: int, seconds: float) -> None:

@@ -20,6 +20,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import IO, Any
 
+from tiltwise import threads
 from tiltwise.checks import whole_number
 from tiltwise.errors import InputError, RunError
 from tiltwise.solving.parcel import pack
@@ -214,6 +215,7 @@ def serve() -> None:
     os.dup2(nothing, 0)
     os.dup2(2, 1)
     del sys.argv[1:]
+    threads.in_worker = True
     if hasattr(os, "register_at_fork"):  # a fork that held the pipe would hide this worker's death
         os.register_at_fork(after_in_child=partial(os.dup2, nothing, replies.fileno()))
     jobs: SimpleQueue[bytes | None] = SimpleQueue()
