@@ -2,9 +2,11 @@
 
 A long pilot run gives the variance per step. The chain is charged for the Laplace fit, a burn-in of
 two autocorrelation times, and the steps that bring its root-mean-square error to the tolerance. The
-pilot, the choice of levels and knowing when to stop are free.
+pilot, the choice of levels and knowing when to stop are free, and the bias is taken to be one
+standard error less than measured, so that doubt favours the chain.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -19,6 +21,7 @@ from tiltwise.checks import Array
 from tiltwise.problems import Benchmark
 
 BATCHES = 128  # of all chains together, so a variance is known to about 13%
+SHRINK = 4  # of the bias with each level: all three schemes are of second order
 TIMING_SECONDS = 0.3
 WORTH_TIMING = 3  # times the least work: a dearer plan is not the fastest
 
@@ -27,6 +30,16 @@ class Cost(NamedTuple):
     seconds: float
     work: float
     note: str = ""
+
+
+class Bias(NamedTuple):
+    level: int
+    value: float
+    error: float
+
+    def at(self, level: int) -> tuple[float, float]:
+        factor = SHRINK ** (level - self.level)
+        return self.value / factor, self.error / factor
 
 
 class Plan(NamedTuple):
@@ -56,27 +69,30 @@ class Pilot:
         variance = error**2 * steps * len(means) / (1 + len(means))
         return cls(sampler, means.mean(), error, variance, 2 * variance * width / chains.var(), x)
 
-    def biases(self) -> dict[int, float]:
-        """The bias of the mean at the pilot's level and each finer one, by reweighting."""
-        problem, first = self.sampler.problem, self.sampler.level
+    def bias(self) -> Bias:
+        """That of the mean at the pilot's level, by reweighting its points to the next level."""
+        problem, level = self.sampler.problem, self.sampler.level
         assert problem.quantity is not None
-        x = np.random.default_rng(0).choice(self.x, 4000, replace=False)
-        coarse, fine = (problem.likelihood(x, problem.forward(x, first + k)) for k in (0, 1))
-        change = (special.softmax(fine - coarse) - 1 / len(x)) @ problem.quantity(x, None)
-        # All three schemes are of second order: each level has a quarter of the last's bias.
-        return {k: -4 / 3 * change / 4 ** (k - first) for k in range(first, problem.levels)}
+        x = self.x[np.linspace(0, len(self.x) - 1, BATCHES * 150).astype(int)]
+        coarse, fine = (problem.likelihood(x, problem.forward(x, level + k)) for k in (0, 1))
+        values = problem.quantity(x, None)
+        changes = (len(x) * special.softmax(fine - coarse) - 1) * (values - values.mean())
+        means = -SHRINK / (SHRINK - 1) * changes.reshape(BATCHES, -1).mean(axis=1)
+        return Bias(level, means.mean(), means.std(ddof=1) / np.sqrt(BATCHES))
 
-    def distance(self, benchmark: Benchmark, biases: dict[int, float]) -> float:
+    def distance(self, benchmark: Benchmark, bias: Bias) -> float:
         """From the reference, less the level's bias, in standard errors."""
-        gap = self.mean - biases[self.sampler.level] - benchmark.reference_mean
-        return gap / np.hypot(self.error, benchmark.reference_error)
+        value, error = bias.at(self.sampler.level)
+        gap = self.mean - value - benchmark.reference_mean
+        return gap / math.hypot(self.error, error, benchmark.reference_error)
 
-    def plans(self, tolerance: float, biases: dict[int, float]) -> Iterator[Plan]:
+    def plans(self, tolerance: float, bias: Bias) -> Iterator[Plan]:
         """One for each level that is fine enough, taking the variance to be the pilot's."""
-        for level, bias in biases.items():
-            if level >= self.sampler.level and abs(bias) < tolerance:
-                steps = self.burn_in + self.variance / (tolerance**2 - bias**2)
-                yield Plan(replace(self.sampler, level=level), steps)
+        for level in range(self.sampler.level, self.sampler.problem.levels):
+            value, error = bias.at(level)
+            room = tolerance**2 - max(abs(value) - error, 0) ** 2
+            if room > 0:
+                yield Plan(replace(self.sampler, level=level), self.burn_in + self.variance / room)
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:

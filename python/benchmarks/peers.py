@@ -35,7 +35,7 @@ if HAS_TINYDA:
     from delayed_acceptance import DelayedAcceptance
 
 PCN_BETA = 0.9
-TINYDA_STEPS = 100 * (BATCHES + 1)
+PCN_STEPS, TINYDA_STEPS = 9000, 100 * (BATCHES + 1)  # of a pilot
 MOST_DISTANCE = 4  # standard errors: a false alarm in about 1 of 10,000 chains
 OURS, PLAIN = "", ", plain solvers"
 
@@ -45,16 +45,15 @@ Column = dict[str, str]
 class Settings(NamedTuple):
     transport_sizes: list[int]
     level: int  # fine enough for the published tolerance
-    pcn_steps: int  # of the pilot
     tinyda_beta: float
     tinyda_coarse: list[int]  # the levels worth trying
     boxed: int = 0
 
 
 SETTINGS = {
-    "elliptic": Settings([9000, 3182, 1125, 398, 141, 100, 100, 100], 3, 9000, 0.8, [0], boxed=4),
-    "darcy": Settings([10000, 1051, 110, 100, 100], 2, 9000, 0.6, [1, 2]),
-    "navier-stokes": Settings([1250, 110, 100], 1, 900, 0.9, [0, 1]),
+    "elliptic": Settings([9000, 3182, 1125, 398, 141, 100, 100, 100], 3, 0.8, [0], boxed=4),
+    "darcy": Settings([10000, 1051, 110, 100, 100], 2, 0.6, [1, 2]),
+    "navier-stokes": Settings([1250, 110, 100], 1, 0.9, [0, 1]),
 }
 
 
@@ -78,7 +77,7 @@ def estimated(problem: tw.Problem, rtol: float, seeds: int, method: Any = None) 
 
 def run_pilots(fitter: LaplacePCN, settings: Settings) -> dict[str, list[Pilot]]:
     fit = fitter.fit()
-    pilots = {"pCN": [Pilot.run(fitter, fit, settings.pcn_steps)]}
+    pilots = {"pCN": [Pilot.run(fitter, fit, PCN_STEPS)]}
     for coarse in settings.tinyda_coarse if HAS_TINYDA else []:
         level = max(settings.level, coarse + 1)
         sampler = DelayedAcceptance(
@@ -94,7 +93,7 @@ def measure(name: str, tight: bool, seeds: int) -> tuple[dict[str, Cost], dict[s
     rtol, ours = benchmark.rtol / (10 if tight else 1), benchmark.problem()
     fitter = LaplacePCN(ours, settings.level, PCN_BETA, settings.boxed)
     pilots = run_pilots(fitter, settings)
-    biases, tolerance = pilots["pCN"][0].biases(), rtol * benchmark.reference_mean
+    bias, tolerance = pilots["pCN"][0].bias(), rtol * benchmark.reference_mean
     estimated(ours, benchmark.rtol, 1)  # these two load the compiled code
     estimated(ours, rtol, 1, tw.TransportMH([500, 100], iterations=[1]))
     costs = {}
@@ -103,13 +102,13 @@ def measure(name: str, tight: bool, seeds: int) -> tuple[dict[str, Cost], dict[s
             problem.forward(np.zeros((1, problem.dimension)), level)
         costs["Default" + solvers] = estimated(problem, rtol, seeds)
         for peer, runs in pilots.items():
-            plans = [plan for pilot in runs for plan in pilot.plans(tolerance, biases)]
+            plans = [plan for pilot in runs for plan in pilot.plans(tolerance, bias)]
             costs[peer + solvers] = least_cost(problem, fitter, plans)
         if not tight:
             method = tw.TransportMH(settings.transport_sizes)
             costs["TransportMH" + solvers] = estimated(problem, rtol, 1, method)
     return costs, {
-        peer: max(abs(pilot.distance(benchmark, biases)) for pilot in runs)
+        peer: max(abs(pilot.distance(benchmark, bias)) for pilot in runs)
         for peer, runs in pilots.items()
     }
 
