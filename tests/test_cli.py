@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import tiltwise as tw
-from tiltwise.cli import main
+from tiltwise.cli import DEMOS, main
 
 ROOT = Path(__file__).parent.parent
 MODEL = """\
@@ -138,3 +138,18 @@ def test_an_installed_package_runs_the_demo(tmp_path, route):
     where = call(sys.executable, "-c", "import tiltwise; print(tiltwise.__file__)", **outside)
     assert where.stdout.startswith(str(target))
     assert "Converged" in call(target / "bin" / "tiltwise", "demo", "--seed=0", **outside).stdout
+
+
+def test_every_benchmark_is_a_demo():
+    assert list(DEMOS) == list(tw.problems.BENCHMARKS)
+
+
+def test_the_parser_and_a_worker_start_without_scipy():
+    script = "import sys, tiltwise.cli, tiltwise.solving.workers; sys.exit('scipy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_public_names_are_found_on_first_use():
+    script = "import tiltwise as tw; assert {*tw.__all__} <= {*dir(tw)}; from tiltwise import *"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert not hasattr(tw, "estimator")

@@ -236,7 +236,7 @@ def test_a_slow_first_solve_does_not_count_as_typical(monkeypatch):
 
 def test_the_extras_are_imported_only_when_used():
     heavy = {"matplotlib", "arviz_base", "xarray", "distributed", "numba", "http.client"}
-    code = f"import sys, tiltwise.cli; print(*{heavy} & set(sys.modules))"
+    code = f"import sys, tiltwise.commands; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]).split() == []
 
 

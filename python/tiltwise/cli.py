@@ -1,34 +1,20 @@
 """The `tiltwise` command. It exits with 0 on success, 1 if a run falls short, 2 on an error."""
 
 import argparse
+import gc
 import io
-import json
 import sys
 import traceback
-import warnings
-from concurrent.futures import Executor
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
-from rich.console import Console
-
-from tiltwise import report
-from tiltwise.errors import AccuracyWarning, InputError, RunError
-from tiltwise.estimation import estimate
+from tiltwise.errors import InputError, RunError
 from tiltwise.exact.audit import audit
-from tiltwise.files import checked_path
-from tiltwise.model_file import ModelFile
-from tiltwise.outputs import Outputs, stdout_to_stderr
-from tiltwise.problem import Problem
-from tiltwise.problems import BENCHMARKS
-from tiltwise.result import Result
-from tiltwise.solving.cluster import connected
-from tiltwise.solving.session import StorePath
-from tiltwise.solving.spare_store import IfSlow
-from tiltwise.solving.workers import ForkedWorkers
 
 STORE_SUFFIX = ".tiltwise-store"
+DEMOS = "elliptic", "darcy", "navier-stokes"
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -41,16 +27,16 @@ def main(argv: list[str] | None = None) -> int:
     except (InputError, RunError) as error:
         if isinstance(error, RunError) and error.__cause__ is not None:
             traceback.print_exception(error.__cause__)
-        _complain(str(error), *getattr(error, "__notes__", ()))
+        complain(str(error), *getattr(error, "__notes__", ()))
     except KeyboardInterrupt as error:
-        _complain("interrupted", *getattr(error, "__notes__", ()))
+        complain("interrupted", *getattr(error, "__notes__", ()))
         return 130
     except (Exception, SystemExit):  # a solver that calls exit(0) has not converged
         traceback.print_exc()
     return 2
 
 
-def _complain(*lines: str) -> None:
+def complain(*lines: str) -> None:
     print("tiltwise:", "\n".join(lines), file=sys.stderr)
 
 
@@ -62,14 +48,14 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     demo = commands.add_parser("demo", help="estimate a published benchmark problem")
-    demo.add_argument("name", nargs="?", default="elliptic", choices=list(BENCHMARKS))
+    demo.add_argument("name", nargs="?", default="elliptic", choices=DEMOS)
     _add_run_options(demo)
-    demo.set_defaults(command=_demo)
+    demo.set_defaults(command=_estimate)
 
     run = commands.add_parser("run", help="estimate the `problem` that a Python file defines")
     run.add_argument("model", type=Path, help="a Python file that defines `problem`")
     _add_run_options(run)
-    run.set_defaults(command=_run)
+    run.set_defaults(command=_estimate)
 
     replay = commands.add_parser("audit", help="replay a transcript of exact draws in Lean")
     replay.add_argument("transcript", type=Path, help="a file written with `transcript=`")
@@ -103,75 +89,25 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _demo(arguments: argparse.Namespace) -> int:
-    benchmark = BENCHMARKS[arguments.name]
-    if arguments.rtol is None and arguments.atol is None:
-        arguments.rtol = benchmark.rtol
-    outputs = Outputs(arguments.save, arguments.plot, {"--store": arguments.store})
-    with _executor(arguments) as executor:
-        result = _estimate(benchmark.problem(), arguments, executor, arguments.store)
-    faults = outputs.write(result)
-    if arguments.json:
-        published = {"mean": benchmark.published_mean, "error": benchmark.published_error}
-        print(json.dumps(report.as_json(result) | {"published": published}, indent=2))
-    else:
-        print(f"The {arguments.name} problem: the posterior mean of {benchmark.quantity_name}.")
-        published_line = report.with_error(benchmark.published_mean, benchmark.published_error)
-        reference_line = report.with_error(benchmark.reference_mean, benchmark.reference_error)
-        notes = f"Published: {published_line} (arXiv:2610.29546)", f"Reference: {reference_line}"
-        Console().print(report.summary(result, *notes, advice=False))
-    return _exit_code(result, faults)
+def _estimate(arguments: argparse.Namespace) -> int:
+    """Only these commands wait for SciPy, so that help and audits start at once."""
+    with nullcontext() if "tiltwise.commands" in sys.modules else _uncollected():
+        from tiltwise import commands
+    return (commands.run if "model" in arguments else commands.demo)(arguments)
 
 
-def _run(arguments: argparse.Namespace) -> int:
-    model = ModelFile.read(arguments.model)
-    # Resolved now, since the model may change folder.
-    path = checked_path(arguments.store or model.path.with_suffix(STORE_SUFFIX))
-    store = None if arguments.no_store else path if arguments.store else IfSlow(path)
-    outputs = Outputs(arguments.save, arguments.plot, {"the model": model.path, "the store": path})
-    with stdout_to_stderr(), _executor(arguments) as executor:
-        problem = model.problem() if executor is None else model.problem_for_workers()
-        result = _estimate(problem, arguments, executor, store)
-    faults = outputs.write(result)
-    if arguments.json:
-        print(json.dumps(report.as_json(result), indent=2))
-    else:
-        Console().print(report.summary(result))
-    return _exit_code(result, faults)
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Modules last as long as the process, so the collector need never look at them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _audit(arguments: argparse.Namespace) -> int:
     verdict = audit(arguments.transcript)
     print(f"{'passed' if verdict.passed else 'FAILED'}: {verdict.message}")
     return int(not verdict.passed)
-
-
-def _estimate(
-    problem: Problem,
-    arguments: argparse.Namespace,
-    executor: Executor | None,
-    store: StorePath | None,
-) -> Result:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", AccuracyWarning)  # the summary gives the reason
-        return estimate(
-            problem,
-            rtol=arguments.rtol,
-            atol=arguments.atol,
-            max_work=arguments.max_work,
-            executor=executor,
-            store=store,
-            rng=arguments.seed,
-        )
-
-
-def _executor(arguments: argparse.Namespace) -> AbstractContextManager[Executor | None]:
-    if arguments.scheduler is not None:
-        return connected(arguments.scheduler)
-    return nullcontext() if arguments.workers is None else ForkedWorkers(arguments.workers)
-
-
-def _exit_code(result: Result, faults: list[str]) -> int:
-    if faults:
-        _complain(*faults)
-    return 2 if faults else int(not result.converged)

@@ -103,6 +103,8 @@ def _solve_abroad(
         for old in list(kept)[: 1 - _MOST_KEPT]:
             del kept[old]
         kept[token] = _unpack(packed)
+        import scipy.linalg  # noqa: F401 (only a BLAS that is loaded can be limited)
+
         # For good: lifting it after one batch would unpin the worker's other threads.
         threadpool_limits(1, user_api="blas")
     with np.errstate(**errstate):
