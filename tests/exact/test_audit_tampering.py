@@ -144,8 +144,24 @@ def test_a_file_cut_short_is_refused(check):
     assert_refused(check(""), 1, "empty")
     for number in range(2, len(LINES) + 1):
         before, line = "".join(LINES[: number - 1]), LINES[number - 1]
-        for kept in 0, 20, len(line) - 1:
+        for kept in 0, 20, len(line) - 2:
             assert_refused(check(before + line[:kept]), number, "cut short")
+        assert_refused(check(before[:-1]), number, "cut short")
+
+
+@pytest.mark.parametrize("ending", ["", "\n\n", "\n\n\n"])
+def test_line_feeds_after_the_closing_line_do_not_matter(check, ending):
+    assert check(SAMPLE[:-1] + ending) == check(SAMPLE)
+    assert_refused(check(edited(SAMPLE, 8, calls=3)[:-1] + ending), 8, "calls is 3")
+
+
+@pytest.mark.parametrize("number", [1, 2, 4, 8])
+def test_keys_out_of_order_are_refused_as_such(check, number):
+    lines = [json.loads(line) for line in LINES]
+    items = list(lines[number - 1].items())
+    for moved in sorted(items), items[::-1], [*items[:-2], items[-1], items[-2]]:
+        lines[number - 1] = dict(moved)
+        assert_refused(check(written(lines)), number, "out of order")
 
 
 @pytest.mark.parametrize(
@@ -158,7 +174,9 @@ def test_a_file_cut_short_is_refused(check):
         (lambda: gzip.compress(SAMPLE.encode(), mtime=0), 1, "compression"),
         (lambda: SAMPLE.replace(":", ": "), 1, "reformatted"),
         (lambda: SAMPLE.replace('"n":3', '"n":03'), 2, "leading zero"),
-        (lambda: SAMPLE + "\n", 9, "nothing may follow"),
+        (lambda: SAMPLE + "\n0", 10, "nothing may follow"),
+        (lambda: SAMPLE.replace("\n", "\n\n"), 2, "blank"),
+        (lambda: SAMPLE.replace(',"n":3', ""), 2, '"n":'),
         (lambda: SAMPLE + SAMPLE, 9, "nothing may follow"),
         (lambda: LINES[0] + "0" * (2**25 + 1), 2, "longer than"),
     ],

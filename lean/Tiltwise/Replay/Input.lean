@@ -42,26 +42,29 @@ def readLine : ReadM (ByteArray × Bool) := do
       modify fun input => { input with position := stop + 1 }
       return (buffer.extract position stop, true)
   until !(← refill)
-  return ((← get).buffer, false)
+  let rest := (← get).buffer
+  modify fun input => { input with position := rest.size }
+  return (rest, false)
 
+/-- The last line needs no line feed: a line that is cut short lacks its brace, and can't parse. -/
 def parseLine {α : Type} (parser : Parser α) : ReadM α := do
   let (line, complete) ← readLine
-  if complete then
-    match parser.run line with
-    | .ok value => return value
-    | .error reason => refuse reason
-  else if (← get).lineNumber > 1 then
-    refuse (if line.isEmpty then "the file is cut short: it has no closing line"
-      else "the file is cut short: the line does not end in a line feed")
-  else if line.isEmpty then refuse "the file is empty"
-  else
+  let first := (← get).lineNumber == 1
+  match parser.run line with
+  | .ok value => return value
+  | .error reason =>
+    if line.isEmpty then
+      refuse (if complete then "the line is blank"
+        else if first then "the file is empty" else "the file is cut short: it has no closing line")
     -- A file with no line feed at all is more likely to be something else than to be cut short.
-    match parser.run line with
-    | .ok _ => refuse "the file is cut short: the line does not end in a line feed"
-    | .error reason => refuse reason
+    else if !complete && !first then refuse s!"the file is cut short, or else {reason}"
+    else refuse reason
 
+/-- Only blank lines may remain. -/
 def expectEndOfFile : ReadM Unit := do
-  let (line, complete) ← readLine
-  if complete || !line.isEmpty then refuse "nothing may follow the closing line"
+  repeat
+    let (line, complete) ← readLine
+    unless line.isEmpty do refuse "nothing may follow the closing line"
+    unless complete do return
 
 end Tiltwise.Replay

@@ -56,47 +56,49 @@ inductive Line
 namespace Parser
 
 def header : Parser Header := do
-  tryCatch (skip "{\"format\":\"tiltwise-transcript\"") (throw s!"not a transcript's header: {·}")
-  let version ← skip ",\"version\":" *> count
+  tryCatch (skip "{\"format\":\"tiltwise-transcript\"") fun reason => do
+    if ← holds ",\"format\":\"tiltwise-transcript\"" then refuseIfMoved "format"
+    throw s!"not a transcript's header: {reason}"
+  let version ← key ",\"version\":" *> count
   unless version == 1 do throw s!"the transcript has version {version}; this replay reads version 1"
-  let size ← skip ",\"size\":" *> count
-  let given ← skip ",\"given\":" *> flag
-  let shortCircuit ← skip ",\"short_circuit\":" *> flag
-  let low ← skip ",\"low\":" *> nullable real
-  let high ← skip ",\"high\":" *> real
+  let size ← key ",\"size\":" *> count
+  let given ← key ",\"given\":" *> flag
+  let shortCircuit ← key ",\"short_circuit\":" *> flag
+  let low ← key ",\"low\":" *> nullable real
+  let high ← key ",\"high\":" *> real
   finish
   return { size, given, shortCircuit, low, high }
 
 def attemptLine : Parser AttemptLine := do
   let index ← count
-  let draw ← skip ",\"draw\":" *> count
-  let state ← skip ",\"state\":" *> nullable label
-  let x ← skip ",\"x\":" *> label
-  let low ← skip ",\"low\":" *> real
-  let high ← skip ",\"high\":" *> real
-  let n ← skip ",\"n\":" *> count
+  let draw ← key ",\"draw\":" *> count
+  let state ← key ",\"state\":" *> nullable label
+  let x ← key ",\"x\":" *> label
+  let low ← key ",\"low\":" *> real
+  let high ← key ",\"high\":" *> real
+  let n ← key ",\"n\":" *> count
   if n > maxCount then throw s!"n is {n}, above the limit of {maxCount}"
-  let u ← skip ",\"u\":" *> real
-  let w ← skip ",\"w\":" *> reals n
-  let accepted ← skip ",\"accepted\":" *> flag
-  let surplus ← skip ",\"surplus\":" *> flag
+  let u ← key ",\"u\":" *> real
+  let w ← key ",\"w\":" *> reals n
+  let accepted ← key ",\"accepted\":" *> flag
+  let surplus ← key ",\"surplus\":" *> flag
   finish
   return { index, draw, state, x, low, high, n, u, w, accepted, surplus }
 
 def outputLine : Parser OutputLine := do
   let draw ← count
-  let x ← skip ",\"x\":" *> label
-  let attempts ← skip ",\"attempts\":" *> count
-  let charge ← skip ",\"charge\":" *> count
+  let x ← key ",\"x\":" *> label
+  let attempts ← key ",\"attempts\":" *> count
+  let charge ← key ",\"charge\":" *> count
   finish
   return { draw, x, attempts, charge }
 
 def closingLine : Parser Totals := do
-  let draws ← skip ",\"draws\":" *> count
-  let attempts ← skip ",\"attempts\":" *> count
-  let charge ← skip ",\"charge\":" *> count
-  let surplus ← skip ",\"surplus\":" *> count
-  let calls ← skip ",\"calls\":" *> count
+  let draws ← key ",\"draws\":" *> count
+  let attempts ← key ",\"attempts\":" *> count
+  let charge ← key ",\"charge\":" *> count
+  let surplus ← key ",\"surplus\":" *> count
+  let calls ← key ",\"calls\":" *> count
   finish
   return { draws, attempts, charge, surplus, calls }
 
@@ -104,7 +106,10 @@ def line : Parser Line := do
   if ← skip? "{\"attempt\":" then .attempt <$> attemptLine
   else if ← skip? "{\"output\":" then .output <$> outputLine
   else if ← skip? "{\"end\":true" then .closing <$> closingLine
-  else expected "an attempt, an output or the closing line"
+  else
+    for name in ["attempt", "output", "end"] do
+      if ← holds s!",\"{name}\":" then refuseIfMoved name
+    expected "an attempt, an output or the closing line"
 
 end Parser
 end Tiltwise.Replay

@@ -47,6 +47,22 @@ def skip (text : String) : Parser Unit := fun line i =>
   let k := matchLength text line i 0
   if k == text.utf8ByteSize then .ok () (i + k) else expected text line (i + k)
 
+/-- Whether `text` stands anywhere in the line. -/
+def holds (text : String) : Parser Bool := fun line i =>
+  .ok (Nat.any line.size fun j _ => matchLength text line j 0 == text.utf8ByteSize) i
+
+/-- If `name` is a key of this line, though it was not found in its place, say so. -/
+def refuseIfMoved (name : String) : Parser Unit := do
+  if (← holds s!"\{\"{name}\":") || (← holds s!",\"{name}\":") then
+    throw s!"the key \"{name}\" is out of order (were the keys sorted, or others added?)"
+
+/-- Skip `text`, which is a comma, a quoted key and a colon. -/
+def key (text : String) : Parser Unit := do
+  unless ← skip? text do
+    if matchLength ",\"" (← read) (← get) 0 == 2 then -- another key stands here
+      refuseIfMoved (String.ofList (text.toList.filter fun c => c.isAlpha || c == '_'))
+    skip text
+
 /-- The first position from `i` on whose byte fails `test`. -/
 @[specialize] def spanEnd (test : UInt8 → Bool) (line : ByteArray) (i : Nat) : Nat :=
   if h : i < line.size then if test line[i] then spanEnd test line (i + 1) else i else i
