@@ -72,6 +72,23 @@ def coarse_hides_a_mode() -> Case:
     return by_quadrature(model(forward, [1.5, 0.05], 0.05), (-2, 2, 2000), (-4, 4, 200))
 
 
+def late_narrow_mode() -> Case:
+    """Heavy-tailed noise favours a near miss until tempering is almost over."""
+
+    def likelihood(x: Array, outputs: Array) -> Array:
+        return -2 * np.log1p(((outputs - 0.6) / 0.02) ** 2).sum(axis=1)
+
+    problem = model(
+        lambda x, level: x - np.sin(3 * x) + 0.02 * (1 - level),
+        [0],
+        1,
+        levels=2,
+        prior=[stats.expon(-1)] * 2,
+        likelihood=likelihood,
+    )
+    return by_quadrature(problem, (-1, 2, 2000), (-1, 2, 2000))
+
+
 def thin_ridge() -> Case:
     def forward(x: Array, level: int) -> Array:
         return x[:, 1:] - (1 + 0.1 / 4**level) * x[:, :1] ** 2
@@ -194,6 +211,13 @@ def finest_differs_in_a_corner() -> Case:
     return by_quadrature(model(forward, [0.5], 0.1), (-1, 2, 300), (-7, 7, 700))
 
 
+def dear_finest_differs_in_a_corner() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        return x + 0.1 / 4**level + (level == 4) * 0.5 * (x > 1.3)
+
+    return by_quadrature(model(forward, [1, 0.5], 0.5, levels=5), (-3, 4, 700), (-3, 4, 700))
+
+
 def coarse_rules_out_a_tail() -> Case:
     """The noise is multiplicative, and the coarse output goes negative where the fine one can't."""
 
@@ -278,6 +302,7 @@ CASES: dict[str, Callable[[], Case]] = {
         two_modes,
         two_modes_in_twenty,
         coarse_hides_a_mode,
+        late_narrow_mode,
         thin_ridge,
         wavy_ridge,
         ridge_across_a_box,
@@ -291,6 +316,7 @@ CASES: dict[str, Callable[[], Case]] = {
         blind_coarse,
         only_finest_differs,
         finest_differs_in_a_corner,
+        dear_finest_differs_in_a_corner,
         coarse_rules_out_a_tail,
         coarse_blows_up,
         coarse_failures,

@@ -58,8 +58,12 @@ class Gaussian:
 
     def __call__(self, x: object, outputs: ArrayLike) -> Array:
         """Log density of the data, for one vector of outputs or a batch of them."""
-        residuals = self.whiten(self.select(np.asarray(outputs)) - np.asarray(self.data))
+        residuals = self.residuals(np.asarray(outputs))
         return self._log_peak - np.einsum("...i,...i->...", residuals, residuals) / 2
+
+    def residuals(self, outputs: Array) -> Array:
+        """The measured outputs less the data, in units of independent standard noise."""
+        return self.whiten(self.select(outputs) - np.asarray(self.data))
 
     def select(self, outputs: Array) -> Array:
         """The measured outputs, taken from the last axis."""

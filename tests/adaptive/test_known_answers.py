@@ -8,14 +8,26 @@ import dataclasses
 
 import numpy as np
 import pytest
-from hard_problems import CASES, linear, model, predicted_quantity, single_level, two_modes
+from fresh_problems import aliased_vibration, gravity_survey, surface_heat_flux
+from hard_problems import (
+    CASES,
+    late_narrow_mode,
+    linear,
+    model,
+    predicted_quantity,
+    single_level,
+    two_modes,
+)
 from known_answers import linear_gaussian
 from scipy import stats
-from unseen_problems import drug_absorption
+from unseen_problems import drug_absorption, unknown_roughness
 
 import tiltwise as tw
+from tiltwise.methods.adaptive import run
 from tiltwise.methods.adaptive.corrections import Corrections
+from tiltwise.methods.adaptive.scouts import Scouts
 from tiltwise.methods.adaptive.stopping import Stopping
+from tiltwise.numerics import straighten
 from tiltwise.problems import BENCHMARKS
 
 FALSE_ALARM = 1e-4
@@ -63,9 +75,67 @@ def test_no_bias_shows_at_a_tight_tolerance(name):
     assert is_right(result, case)
 
 
-def test_a_small_thin_mode_survives():
-    case = drug_absorption()
-    assert sum(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(8)) >= 6
+@pytest.mark.parametrize(
+    ("make", "runs"), [(drug_absorption, 8), (late_narrow_mode, 6), (aliased_vibration, 3)]
+)
+def test_modes_that_tempering_loses_are_found(make, runs):
+    case = make()
+    assert all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(runs))
+
+
+def test_that_check_catches_a_method_without_scouts(monkeypatch):
+    monkeypatch.setattr(Scouts, "affordable", lambda solves, dimension: 0)
+    case = late_narrow_mode()
+    assert not all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(6))
+
+
+def reaches_the_end_of_a_funnel(runs=12):
+    """Pooled, so that a bias of a fraction of one run's error shows."""
+    case = unknown_roughness()
+    results = [tw.estimate(case.problem, rng=seed) for seed in range(runs)]
+    misses = [(result.mean[0] - case.mean[0]) / result.error[0] for result in results]
+    return abs(np.sum(misses)) / np.sqrt(runs) < stats.norm.isf(FALSE_ALARM / 2)
+
+
+def test_the_far_end_of_a_funnel_is_reached():
+    assert reaches_the_end_of_a_funnel()
+
+
+def test_that_check_catches_a_sampler_that_knows_no_funnels(monkeypatch):
+    monkeypatch.setattr(straighten, "_find_funnel", lambda *arguments: (0.0, None))
+    assert not reaches_the_end_of_a_funnel()
+
+
+def test_a_prior_of_unknown_scale_and_length():
+    case = gravity_survey()
+    result = tw.estimate(case.problem, rng=0)
+    assert is_right(result, case)
+    assert result.sd == pytest.approx(case.sd, rel=0.2)
+
+
+def test_a_cloud_keeps_up_with_an_unknown_noise_level():
+    case = surface_heat_flux()
+    assert is_right(tw.estimate(case.problem, rng=0, max_work=2e4), case)
+
+
+def test_a_long_run_learns_from_its_own_solves(monkeypatch):
+    benchmark = BENCHMARKS["navier-stokes"]
+    rtol = benchmark.rtol / 10
+    result = tw.estimate(benchmark.problem(), rtol=rtol, rng=0)
+    error = np.hypot(result.error, benchmark.reference_error)
+    assert result.converged and abs(result.mean - benchmark.reference_mean) < limit(1) * error
+    monkeypatch.setattr(run, "_REVIEW_GROWTH", np.inf)
+    assert tw.estimate(benchmark.problem(), rtol=rtol, rng=0).ledger.work > result.ledger.work
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_quantity_too_extreme_to_square(unit):
+    case = linear()
+    problem = dataclasses.replace(case.problem, quantity=lambda x, outputs: unit * x)
+    result = tw.estimate(problem, atol=0.01 * unit * case.sd.min(), rng=0)
+    assert is_right(result, dataclasses.replace(case, mean=unit * case.mean))
+    assert result.sd / unit == pytest.approx(case.sd, rel=0.1)
+    assert (result.error / unit <= 0.01 * case.sd.min()).all()
 
 
 @pytest.mark.parametrize("make", [linear, two_modes])
@@ -89,7 +159,7 @@ def test_check_catches_a_method_that_corrects_only_after_tempering(monkeypatch):
     monkeypatch.setattr(
         Corrections,
         "learn",
-        lambda self, population, final: learn(self, population, final) if final else population,
+        lambda self, now, final, shape: learn(self, now, final, shape) if final else now,
     )
     case = CASES["coarse_hides_a_mode"]()
     assert not all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(5))

@@ -9,9 +9,14 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from tiltwise.numerics.annealing import Annealer
+from tiltwise.numerics.extension import extended
+from tiltwise.numerics.frame import Flare
+from tiltwise.numerics.linearised import Linearised
 from tiltwise.numerics.moves import Cloud, StepSizes, Walkers
-from tiltwise.numerics.reference import Directions, Form, Reference, fit_reference
-from tiltwise.numerics.regression import fit_ridge
+from tiltwise.numerics.reference import Reference
+from tiltwise.numerics.reference_fit import Directions, Form, fit_reference
+from tiltwise.numerics.sensitivity import Sensitivity
+from tiltwise.numerics.straighten import Informant
 from tiltwise.numerics.weights import ess, next_step, normalise, resample
 
 FALSE_ALARM = 1e-4
@@ -32,62 +37,127 @@ def test_a_tempering_step_halves_the_ess_at_any_scale(scale):
     assert 0.5 <= ess(next_step(log_ratios, 1.0) * log_ratios) < 0.51
 
 
-def test_held_out_residuals_are_those_of_refitting_without_each_point():
-    rng = np.random.default_rng(0)
-    features, weights = rng.standard_normal((30, 3)), rng.uniform(0.5, 1, 30)
-    targets = features @ rng.standard_normal((3, 2)) + 1e-4 * rng.standard_normal((30, 2))
-    refitted = []
-    for row in range(30):
-        others = np.arange(30) != row
-        fit = fit_ridge(features[others], targets[others], weights[others])
-        refitted.append(targets[row] - fit(features[row]))
-    assert fit_ridge(features, targets, weights).held_out == pytest.approx(
-        np.array(refitted), abs=2e-5
-    )
-
-
 def banana(z):
     """Under this likelihood z₀ is standard normal, and z₁ is z₀²/2 plus noise."""
     log_likelihood = stats.norm.logpdf(z[:, 1], z[:, 0] ** 2 / 2, WIDTH) - stats.norm.logpdf(
         z[:, 1]
     )
-    return Cloud(z, z[:, :1].copy(), log_likelihood)
+    return Cloud(z, z[:, 1:2] - z[:, :1] ** 2 / 2, log_likelihood)
 
 
-def banana_points(count, rng, spread=1.0):
-    z = rng.standard_normal((count, 6))
+def banana_points(count, rng, spread=1.0, dimension=6):
+    z = rng.standard_normal((count, dimension))
     z[:, 0] *= spread
     z[:, 1] = z[:, 0] ** 2 / 2 + WIDTH * z[:, 1]
     return z
 
 
-def reference_from(z):
-    return fit_reference(z, len(z), Directions(np.zeros((6, 6)), z, len(z), 1.0), 1.0, Form.SHEARED)
+def reference_from(z, informant=None):
+    dimension = z.shape[1]
+    directions = Directions(Sensitivity(np.eye(dimension, 2)), z, len(z), 1.0)
+    return fit_reference(z, len(z), directions, 1.0, Form.SHEARED, informant)
 
 
-def test_a_sheared_frame_is_invertible_and_its_reference_is_normalised():
+def funnel(z):
+    """Under this likelihood z₀ is standard normal, and sets the spread of z₁ and z₂."""
+    densities = stats.norm.logpdf(z[:, 1:3], 0, WIDTH * np.exp(np.tanh(z[:, :1])))
+    return Cloud(z, z[:, 1:3].copy(), (densities - stats.norm.logpdf(z[:, 1:3])).sum(axis=1))
+
+
+def funnel_points(count, rng):
+    z = rng.standard_normal((count, 6))
+    z[:, 1:3] *= WIDTH * np.exp(np.tanh(z[:, :1]))
+    return z
+
+
+def is_invertible_and_normalised(reference, model):
+    """Each model's evidence is 1."""
+    placed = reference.sample(20_000, np.random.default_rng(1))
+    again = reference.place(placed.z)
+    assert again.t == pytest.approx(placed.t, abs=1e-7)
+    assert again.log_ratio == pytest.approx(placed.log_ratio, abs=1e-5)
+    weights = np.exp(model(placed.z).log_likelihood - placed.log_ratio)
+    return stats.ttest_1samp(weights, 1).pvalue > FALSE_ALARM
+
+
+@pytest.mark.parametrize("dimension", [6, 200])
+@pytest.mark.parametrize("informed", [False, True])
+def test_a_sheared_reference_is_normalised(dimension, informed):
+    z = banana_points(3000, np.random.default_rng(0), dimension=dimension)
+    informant = Informant(lambda z: banana(z).outputs, lambda _: z[:0]) if informed else None
+    reference = reference_from(z, informant)
+    assert reference.frame.layers and reference.frame.is_partial == (dimension == 200)
+    assert is_invertible_and_normalised(reference, banana)
+
+
+def test_a_flared_reference_is_normalised():
+    reference = reference_from(funnel_points(3000, np.random.default_rng(0)))
+    assert abs(reference.frame.pivot[0]) > 0.95
+    assert is_invertible_and_normalised(reference, funnel)
+
+
+def test_that_check_catches_a_flare_without_its_jacobian(monkeypatch):
+    reference = reference_from(funnel_points(3000, np.random.default_rng(0)))
+    apply = Flare.apply
+    monkeypatch.setattr(Flare, "apply", lambda *arguments: 0 * apply(*arguments))
+    assert not is_invertible_and_normalised(reference, funnel)
+
+
+def test_a_conditioned_reference_is_normalised_and_follows_the_ridge_into_its_tails():
+    z = banana_points(1000, np.random.default_rng(0), spread=0.4)
+    directions = Directions(Sensitivity(np.eye(6, 2)), z, len(z), 1.0)
+    reference = fit_reference(
+        z, len(z), directions, 1.0, Form.PLAIN, residuals=lambda z: banana(z).outputs / WIDTH
+    )
+    assert is_invertible_and_normalised(reference, banana)
+    far = banana_points(200, np.random.default_rng(1), spread=1.2)
+    assert np.abs(reference.place(far).t[0]).max() < 8 * WIDTH
+
+
+def test_extension_follows_a_ridge_beyond_its_points():
     rng = np.random.default_rng(0)
-    reference = reference_from(banana_points(3000, rng))
-    assert reference.frame.shears
-    t = reference.sample(50_000, rng)
-    z = reference.frame.to_z(t)
-    assert reference.frame.to_t(z) == pytest.approx(t, abs=1e-9)
-    weights = np.exp(banana(z).log_likelihood - reference.evaluate(t, z)[1])
-    assert stats.ttest_1samp(weights, 1).pvalue > FALSE_ALARM
+    cloud = banana(banana_points(500, rng, spread=0.3))
+    slopes = np.eye(6)[:, 1:2] / WIDTH
+    z = extended(banana, cloud, np.eye(6)[0], lambda changes: changes / WIDTH, slopes, rng)
+    far = z[np.abs(z[:, 0]) > np.abs(cloud.z[:, 0]).max()]
+    assert len(far) > 50 and np.abs(banana(far).outputs).max() < 5 * WIDTH
 
 
-def moves_keep_the_target():
+def test_linearised_draws_are_those_of_a_linear_model():
     rng = np.random.default_rng(0)
-    reference = reference_from(banana_points(300, rng, spread=0.7))
-    walkers = Walkers(banana(banana_points(20_000, rng)), banana, reference, 1.0)
+    slopes, data, beta = rng.standard_normal((5, 3)), np.array([1.0, -2.0, 0.5]), 0.6
+
+    def model(z):
+        return Cloud(z, z @ slopes, -np.square(z @ slopes - data).sum(axis=1) / 2)
+
+    z = rng.standard_normal((50, 5))
+    line = Linearised.about(z, z @ slopes - data, slopes)
+    cloud, log_weights = line.draw(model, beta, 5000, rng)
+    assert line.holds(1e6) and np.ptp(log_weights) < 1e-9
+    precision = np.eye(5) + beta * slopes @ slopes.T
+    mean = np.linalg.solve(precision, beta * slopes @ data)
+    squares = np.square((cloud.z - mean) @ np.linalg.cholesky(precision)).sum(axis=1)
+    assert stats.kstest(squares, stats.chi2(5).cdf).pvalue > FALSE_ALARM
+    assert not Linearised.about(z, z @ slopes + 10 * z[:, :1] ** 2, slopes).holds(beta)
+
+
+def moves_keep_the_target(dimension=6):
+    rng = np.random.default_rng(0)
+    reference = reference_from(banana_points(300, rng, 0.7, dimension))
+    walkers = Walkers.at(banana(banana_points(20_000, rng, 1, dimension)), banana, reference, 1.0)
     assert sum(walkers.sweep(StepSizes(), rng).mean() for _ in range(20)) > 1
     z = walkers.cloud.z
-    normals = z[:, 0], (z[:, 1] - z[:, 0] ** 2 / 2) / WIDTH, z[:, 5]
+    normals = (
+        z[:, 0],
+        (z[:, 1] - z[:, 0] ** 2 / 2) / WIDTH,
+        z[:, 5:].sum(axis=1) / np.sqrt(dimension - 5),
+    )
     return min(stats.kstest(column, "norm").pvalue for column in normals) > FALSE_ALARM / 3
 
 
-def test_moves_keep_the_target():
-    assert moves_keep_the_target()
+@pytest.mark.parametrize("dimension", [6, 120])
+def test_moves_keep_the_target(dimension):
+    assert moves_keep_the_target(dimension)
 
 
 def test_that_check_catches_a_component_chosen_without_regard_to_the_point(monkeypatch):

@@ -23,7 +23,7 @@ _MOST_STEPS = 2048
 _MOST_STATES = 32
 _TRIAL_WALKERS = 96
 _TRIAL_DRAWS = 384
-_ENOUGH_WITHOUT_MOVES = 0.25
+_ENOUGH_WITHOUT_MOVES = 0.2
 _ENOUGH_WITH_MOVES = 0.55
 
 
@@ -80,11 +80,11 @@ class Annealer:
     @property
     def evaluations(self) -> int:
         """Calls of the model for each walker."""
-        return 1 + self.steps + self.stride * self.states
+        return (1 + self.steps + self.stride * self.states) * (1 + self.reference.frame.calls)
 
     def draw(self, count: int, rng: np.random.Generator) -> Pool:
         walkers = self._start(count, rng)
-        clouds, excesses = [walkers.cloud], [walkers.excess.copy()]
+        clouds, references = [walkers.cloud], [walkers.log_reference]
         log_floor = np.log(self.defence) + self.log_evidence
         if self.steps == 0:
             masses = [np.logaddexp(walkers.excess, log_floor)]
@@ -95,16 +95,17 @@ class Annealer:
                 for _ in range(self.stride):
                     walkers.sweep(self.sizes, rng)
                 clouds.append(walkers.cloud)
-                excesses.append(walkers.excess.copy())
-        log_mass, excess = np.concatenate(masses), np.concatenate(excesses)
-        cloud = Cloud.join(clouds)
-        log_reference = self.reference.evaluate(self.reference.frame.to_t(cloud.z), cloud.z)[1]
+                references.append(walkers.log_reference)
+        cloud, log_mass, log_reference = (
+            Cloud.join(clouds),
+            *map(np.concatenate, (masses, references)),
+        )
+        excess = self.beta * cloud.log_likelihood - log_reference
         log_base = log_mass - log_reference - np.logaddexp(excess, log_floor)
         return Pool(count, cloud, np.tile(np.arange(count), len(clouds)), log_mass, log_base)
 
     def _start(self, count: int, rng: np.random.Generator) -> Walkers:
-        z = self.reference.frame.to_z(self.reference.sample(count, rng))
-        return self._resume(self.model(z))
+        return Walkers.drawn(count, self.model, self.reference, self.beta, rng)
 
     def _anneal(self, walkers: Walkers, rng: np.random.Generator, reverse: bool = False) -> Array:
         """Returns the walkers' log weights. Early steps are short: the excess varies most there."""
@@ -144,4 +145,4 @@ class Annealer:
         return replace(annealer, log_evidence=max(log_mean(trial.forward), -1e300)), trial
 
     def _resume(self, cloud: Cloud) -> Walkers:
-        return Walkers(cloud, self.model, self.reference, self.beta)
+        return Walkers.at(cloud, self.model, self.reference, self.beta)

@@ -42,13 +42,13 @@ def fit_mixture(points: Array, worth: float) -> tuple[float, Mixture]:
     """
     dimension = points.shape[1]
     price = (dimension + 1) * (dimension + 2) / 2 * np.log(worth) / (2 * worth)
-    best = Mixture(np.ones(1), np.zeros((1, dimension)), np.eye(dimension)[None])
+    mixture = best = Mixture(np.ones(1), np.zeros((1, dimension)), np.eye(dimension)[None])
     shares, fit = posterior_shares(best.log_joint(points))
     plain_score = best_score = fit.mean() - price
     misses = 0
     # One split may not pay until the next, as on a ring or a symmetric bend.
     while misses < 2 + 4 // dimension and len(shares) < _MOST_COMPONENTS:
-        shares = _split(points, shares)
+        shares = _split(points, shares, mixture)
         score = -np.inf
         for _ in range(_ITERATIONS):
             mixture = _maximise(points, shares)
@@ -85,37 +85,37 @@ def _maximise(points: Array, shares: Array) -> Mixture:
     return Mixture(counts / counts.sum(), means, covariances)
 
 
-def _split(points: Array, shares: Array) -> Array:
+def _split(points: Array, shares: Array, mixture: Mixture) -> Array:
     """Cut in two the component, along the direction, that looks least Gaussian."""
-    mixture = _maximise(points, shares)
-    shares = posterior_shares(mixture.log_joint(points))[0]
-    cuts = [
-        _best_cut(whitened.T, share)
-        for whitened, share in zip(mixture.whiten(points), shares, strict=True)
-    ]
-    chosen = int(np.argmax([gain for gain, _ in cuts]))
-    side = cuts[chosen][1]
-    halves = shares[chosen] * side, shares[chosen] * ~side
+    gains, sides = _cuts(mixture.whiten(points), shares)
+    chosen, axis = np.unravel_index(gains.argmax(), gains.shape)
+    halves = shares[chosen] * sides[chosen, axis], shares[chosen] * ~sides[chosen, axis]
     return np.vstack([np.delete(shares, chosen, axis=0), *halves])
 
 
-def _best_cut(whitened: Array, share: Array) -> tuple[float, np.ndarray]:
-    """The side of each point, and how much more two Gaussians gain there than on a Gaussian."""
-    dimension, total = whitened.shape[1], max(share.sum(), 1e-300)
-    products = (whitened[:, :, None] * whitened[:, None, :]).reshape(len(share), -1)
-    # Third moments reveal bends and unequal modes; fourth moments reveal equal ones.
-    third = (share * whitened.T) @ products
-    fourth = ((share * np.square(whitened).sum(axis=1)) @ products).reshape(dimension, dimension)
-    axes = np.eye(dimension), np.linalg.eigh(third @ third.T)[1][:, -2:], np.linalg.eigh(fourth)[1]
-    sides = np.hstack(axes)[:, : dimension + 3].T @ whitened.T > 0
-    halves = np.vstack([sides, ~sides]) * share
-    counts = np.maximum(halves.sum(axis=1), 1e-9)
-    sums = halves @ whitened
-    scatter = (halves @ products).reshape(-1, dimension, dimension) + np.eye(dimension)
-    scatter -= sums[:, :, None] * sums[:, None, :] / counts[:, None, None]
-    log_volumes = np.linalg.slogdet(scatter / (counts[:, None, None] + 1))[1] / 2
-    gains = np.where(
-        counts < _FEWEST_POINTS, -np.inf, counts * (np.log(counts / total) - log_volumes)
+def _cuts(whitened: Array, shares: Array) -> tuple[Array, np.ndarray]:
+    """By component and axis: what two Gaussians gain over one, and the side of each point."""
+    count, dimension, _ = whitened.shape
+    totals = np.maximum(shares.sum(axis=1), 1e-300)[:, None]
+    products = (
+        (whitened[:, :, None] * whitened[:, None]).reshape(count, dimension**2, -1).swapaxes(1, 2)
     )
-    gains = gains.reshape(2, -1).sum(axis=0) + total * np.log(2 * np.sqrt(1 - 2 / np.pi))
-    return float(gains.max()), sides[gains.argmax()]
+    # Third moments reveal bends and unequal modes; fourth moments reveal equal ones.
+    third = (shares[:, None] * whitened) @ products
+    fourth = (shares * np.square(whitened).sum(axis=1))[:, None] @ products
+    skewed = np.linalg.eigh(third @ third.swapaxes(1, 2))[1][:, :, -2:]
+    flat = np.linalg.eigh(fourth.reshape(count, dimension, dimension))[1][:, :, :1]
+    sides = (
+        np.concatenate(
+            [whitened, skewed.swapaxes(1, 2) @ whitened, flat.swapaxes(1, 2) @ whitened], axis=1
+        )
+        > 0
+    )
+    halves = np.concatenate([sides, ~sides], axis=1) * shares[:, None]
+    counts, sums = np.maximum(halves.sum(axis=2), 1e-9), halves @ whitened.swapaxes(1, 2)
+    scatter = (halves @ products).reshape(count, -1, dimension, dimension) + np.eye(dimension)
+    scatter -= sums[..., None] * (sums / counts[..., None])[..., None, :]
+    log_volumes = (np.linalg.slogdet(scatter)[1] - dimension * np.log1p(counts)) / 2
+    gains = counts * (np.log(counts / totals) - log_volumes)
+    gains = np.where(counts < _FEWEST_POINTS, -np.inf, gains).reshape(count, 2, -1).sum(axis=1)
+    return gains + totals * np.log(2 * np.sqrt(1 - 2 / np.pi)), sides

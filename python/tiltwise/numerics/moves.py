@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tiltwise.checks import Array
-from tiltwise.numerics.reference import Reference
+from tiltwise.numerics.reference import Placed, Reference
 
 # The first stands for a fresh draw; the rest stay within a component.
 _STEPS = np.array([1.0, 1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.08, 0.04, 0.015, 0.004, 0.001])
@@ -36,6 +36,9 @@ class Cloud:
         self.z[rows], self.outputs[rows] = new.z, new.outputs
         self.log_likelihood[rows] = new.log_likelihood
 
+    def copy(self) -> "Cloud":
+        return Cloud(self.z.copy(), self.outputs.copy(), self.log_likelihood.copy())
+
     @staticmethod
     def join(clouds: list["Cloud"]) -> "Cloud":
         return Cloud(
@@ -56,6 +59,11 @@ class StepSizes:
         self._accepted = np.linspace(0.3, 1.5, len(_STEPS))
         self._cumulative = np.linspace(0, 1, len(_STEPS) + 1)[1:]
 
+    @property
+    def longest_rate(self) -> float:
+        """How often steps that forget everything have lately been accepted."""
+        return float(self._accepted[:2].sum() / self._tried[:2].sum())
+
     def pick(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return np.searchsorted(self._cumulative[:-1], rng.random(count))
 
@@ -73,16 +81,37 @@ class StepSizes:
 class Walkers:
     """Independent chains on prior · likelihood^beta, or part of the way there from a reference."""
 
-    def __init__(self, cloud: Cloud, model: Model, reference: Reference, beta: float) -> None:
-        self._cloud = cloud[np.arange(len(cloud))]
+    def __init__(
+        self, cloud: Cloud, placed: Placed, model: Model, reference: Reference, beta: float
+    ) -> None:
+        """It takes `cloud` and `placed`, its view from the reference, as its own to change."""
+        self._cloud, self._placed = cloud, placed._replace(z=cloud.z)
         self._model, self._reference, self._beta = model, reference, beta
-        self._t = reference.frame.to_t(cloud.z)
-        self._shares, log_reference = reference.evaluate(self._t, cloud.z)
-        self.excess = beta * cloud.log_likelihood - log_reference  # log(target / reference)
+        self.excess = beta * cloud.log_likelihood - placed.log_ratio  # log(target / reference)
+
+    @staticmethod
+    def at(cloud: Cloud, model: Model, reference: Reference, beta: float) -> "Walkers":
+        return Walkers(cloud.copy(), reference.place(cloud.z), model, reference, beta)
+
+    @staticmethod
+    def drawn(
+        count: int, model: Model, reference: Reference, beta: float, rng: np.random.Generator
+    ) -> "Walkers":
+        placed = reference.sample(count, rng)
+        return Walkers(model(placed.z), placed, model, reference, beta)
+
+    @property
+    def informed(self) -> Array:
+        """The coordinates that the data inform, with a column for each chain."""
+        return self._placed.t[: self._reference.rank]
+
+    @property
+    def log_reference(self) -> Array:
+        return self._placed.log_ratio.copy()
 
     @property
     def cloud(self) -> Cloud:
-        return self._cloud[np.arange(len(self._cloud))]
+        return self._cloud.copy()
 
     def sweep(
         self, sizes: StepSizes, rng: np.random.Generator, power: float = 1.0, tune: bool = False
@@ -91,19 +120,18 @@ class Walkers:
 
         Returns how much of its past each chain forgot: 1 if it drew afresh, 0 if it stayed.
         """
-        count, reference = len(self._cloud), self._reference
+        count, reference, here = len(self._cloud), self._reference, self._placed
         choices = sizes.pick(count, rng)
-        own = (self._shares.cumsum(axis=0)[:-1] < rng.random(count)).sum(axis=0)
+        own = (here.shares.cumsum(axis=0)[:-1] < rng.random(count)).sum(axis=0)
         components = np.where(choices == 0, reference.pick(count, rng), own)
         steps = np.minimum(_STEPS[choices] / np.sqrt(power), 1)
-        t = reference.propose(self._t, components, steps, rng)
-        proposed = self._model(reference.frame.to_z(t))
-        shares, log_reference = reference.evaluate(t, proposed.z)
-        excess = self._beta * proposed.log_likelihood - log_reference
+        there = reference.propose(here, components, steps, rng)
+        proposed = self._model(there.z)
+        excess = self._beta * proposed.log_likelihood - there.log_ratio
         accepted = power * excess + rng.standard_exponential(count) > power * self.excess
         rows = np.flatnonzero(accepted)
-        self._t[:, rows], self._shares[:, rows] = t[:, rows], shares[:, rows]
-        self.excess[rows] = excess[rows]
+        here.t[:, rows], here.shares[:, rows] = there.t[:, rows], there.shares[:, rows]
+        here.log_ratio[rows], self.excess[rows] = there.log_ratio[rows], excess[rows]
         self._cloud[rows] = proposed[rows]
         if tune:
             sizes.learn(choices, accepted)

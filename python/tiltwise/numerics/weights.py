@@ -37,10 +37,13 @@ def next_step(log_ratios: Array, longest: float, keep: float = 0.5) -> float:
     if alive.size == 0 or ess(longest * alive) >= keep:
         return longest
     # Bisect on the logarithm: the first step from a vague prior can be tiny.
-    low, high = np.log(longest) - 600, np.log(longest)
-    for _ in range(16):
+    gaps = alive - alive.max()
+    low, high = np.log(0.1 * (1 - keep) / -gaps.min()), np.log(longest)
+    while high - low > 0.005:
         middle = (low + high) / 2
-        low, high = (middle, high) if ess(np.exp(middle) * alive) >= keep else (low, middle)
+        weights = np.exp(np.exp(middle) * gaps)
+        enough = weights.sum() ** 2 >= keep * len(gaps) * (weights @ weights)
+        low, high = (middle, high) if enough else (low, middle)
     return float(np.exp(low))
 
 

@@ -18,6 +18,7 @@ from tiltwise.solving.batch import MAX_OUTPUTS, as_rows
 from tiltwise.solving.solver import failed
 
 _BATCH = 1024
+_EXTREME = 100  # a power of two
 _AS_GOOD_AS_ZERO = -1e150  # users write such numbers for −inf, and their squares overflow
 
 
@@ -29,6 +30,7 @@ class Scorer:
         self._lengths = {"likelihood": 1}
         self._worked: set[str] = set()
         self.has_excluded = False  # whether the likelihood has ruled out a successful solve
+        self.units: Array | float = 1.0
         self.quantity_shape: tuple[int, ...] = (problem.dimension,)
 
     def log_likelihood(self, z: Array, outputs: Array, exact: bool = False) -> Array:
@@ -48,14 +50,21 @@ class Scorer:
         return np.where(values < np.inf, values, -np.inf)
 
     def quantity(self, z: Array, outputs: Array, exact: bool = False) -> Array:
-        """Shape (n, k). It is NaN for failed solves, and where there is no value."""
+        """Shape (n, k), in `units`. It is NaN for failed solves, and where there is no value."""
         if self.problem.quantity is None:
-            return self.problem.prior_map(z)
+            return self.problem.prior_map(z) / self.units
         values = self._evaluate("quantity", self.problem.quantity, z, outputs, exact)
         finite = np.isfinite(values)
         if exact:
             self._require("quantity", finite.all(axis=1) | failed(outputs), z, values)
-        return np.where(finite, values, np.nan)
+        with np.errstate(over="ignore"):
+            return np.where(finite, values, np.nan) / self.units
+
+    def choose_units(self, z: Array, outputs: Array) -> None:
+        """Rescale the components whose squares, at such points, might overflow or underflow."""
+        sizes = np.nan_to_num(np.abs(self.quantity(z, outputs) * self.units)).max(axis=0)
+        exponents = np.frexp(sizes)[1] - 1
+        self.units = np.ldexp(1.0, np.where(np.abs(exponents) > _EXTREME, exponents, 0))
 
     def _evaluate(
         self, name: str, function: Callable[..., Any], z: Array, outputs: Array, exact: bool

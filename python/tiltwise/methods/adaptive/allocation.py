@@ -13,6 +13,7 @@ from tiltwise.checks import Array
 
 _GAIN = 1.25
 _FINEST_SHARE = 0.05
+_LONG_RUN = 1e9
 _FREE_SHARE = 0.4
 _EMULATED_PER_SOLVE = 32
 
@@ -45,6 +46,11 @@ class Allocation:
             middle = np.sqrt(low * high)
             low, high = (low, middle) if enough(middle) else (middle, high)
         return np.maximum(self._sizes(high, variances, costs) - counts, 0)
+
+    def price(self, variances: Array) -> float:
+        """The work that a long run takes for each unit of precision."""
+        sizes = self._sizes(_LONG_RUN * np.sqrt(self.costs[-1]), variances, self._priced(variances))
+        return float(sizes @ self.costs * (variances / np.maximum(sizes, 1)).sum())
 
     def _priced(self, variances: Array) -> Array:
         """An emulator takes time but no work, so it is given a fair share of the variance."""

@@ -12,15 +12,17 @@ from tiltwise.methods.adaptive.pilots import Pilots
 from tiltwise.methods.adaptive.population import Population
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.numerics.moves import Cloud
+from tiltwise.numerics.polynomial import Shape
 from tiltwise.solving.scoring import Scorer
 from tiltwise.solving.solver import Solver
 
 _TRUSTED_MISFIT = 1.0
 _TEMPERING_MISFIT = 0.3
-_PILOTS_PER_MISFIT = 600  # a little over the samples that such a level needs for the default goal
+_PILOTS_PER_MISFIT = 5000  # about the samples that such a level needs for the default goal
 _CHECKING_SHARES = 0.15, 0.5  # of the work so far, for finer levels: while tempering, at the end
 _CHECKING_SOLVES = 4000  # the work of so many base solves is never too much for the last check
 _ENOUGH_TO_CHECK = 16, 32
+_AT_A_NEW_MODE = 6
 _NEGLIGIBLE = 1e-12
 _SAMPLE = 256
 
@@ -44,18 +46,42 @@ class Corrections:
     def model(self) -> BaseLevel:
         return BaseLevel(self.solver, self.scorer, self.ladder)
 
-    def learn(self, population: Population, final: bool) -> Population:
+    def learn(self, population: Population, final: bool, shape: Shape) -> Population:
         """Refit the ladder for the population's next beta, and rescore the population.
 
         A level that those below it can't predict becomes the base. Once `final`, every level is
         solved; before, only those that matter at this temperature, or cost little.
         """
         self._population, self._final, self.doubt = population, final, 0.0
+        self._shape = shape if final else None
         self.pilots.begin_round()
         while not self.model.exact and (unpredictable := self._climb()) is not None:
             self.ladder, self.doubt = Ladder(self.problem, unpredictable), 0.0
             self._population = population.rescored(self.model(population.cloud.z))
         return self._population
+
+    def refit(self, population: Population, shape: Shape) -> Population:
+        """`learn` at the posterior, from the same base: a sample has shown that it serves."""
+        ladder, doubt = self.ladder, self.doubt
+        self._population, self._final, self._shape, self.doubt = population, True, shape, 0.0
+        self.pilots.begin_round()
+        if self.model.exact or self._climb() is None:
+            return self._population
+        self.ladder, self.doubt = ladder, doubt
+        return population
+
+    def doubt_at(self, cloud: Cloud, beta: float) -> float:
+        """The misfit that the ladder leaves at a cloud of predicted outputs."""
+        return sum(
+            misfit(
+                self.scorer, cloud, rung.errors * self.ladder.remainder(level), rung.weights, beta
+            )
+            for level, rung in enumerate(self.ladder.rungs, start=self.ladder.base + 1)
+        )
+
+    def pilot_at(self, z: Array) -> None:
+        """Solve a few of these points of the posterior, at the levels that have pilots."""
+        self.pilots.add_new(range(self.ladder.base, self.ladder.top + 1), _AT_A_NEW_MODE, z)
 
     def _climb(self) -> int | None:
         population, self._before = self._population, self.model
@@ -113,6 +139,7 @@ class Corrections:
         """Add a rung to `below`, doubling its pilots while that pays. False if its solves fail."""
         levels = range(below.base, below.top + 2)
         most = 32 + 3 * (self.problem.dimension + min(self.solver.length, 64))
+        most += 3 * self._shape.nonlinear_count(_SAMPLE) // 2 if self._shape else 0
         # A dearer level gets fewer samples later, so it is worth fewer pilots too.
         thrift = np.sqrt(self.problem.costs[below.base + 1] / self.problem.costs[levels[-1]])
         for _ in range(16):
@@ -126,9 +153,11 @@ class Corrections:
                     return False
                 wanted = _ENOUGH_TO_CHECK[0]
                 continue
-            self.ladder = below.extended(z, solved, weights * self._plausibility(z, solved))
+            self.ladder = below.extended(
+                z, solved, weights * self._plausibility(z, solved), self._shape
+            )
             error, size = self._misfits()
-            useful = _PILOTS_PER_MISFIT * thrift * error
+            useful = _PILOTS_PER_MISFIT * thrift**2 * error
             if not self._final:
                 useful = most * (error > _TEMPERING_MISFIT)
             if self._final and sizes and size > max(0.7 * sizes[-1], _NEGLIGIBLE):
@@ -150,7 +179,7 @@ class Corrections:
         """Of the top rung: its held-out errors, and the differences that it predicts."""
         rung, model = self.ladder.rungs[-1], self.model
         cloud = model.predicted(model.score(self._cloud.z, self._cloud.outputs))
-        errors = rung.ridge.held_out * self.ladder.remainder(self.ladder.top)
+        errors = rung.errors * self.ladder.remainder(self.ladder.top)
         return (
             misfit(self.scorer, cloud, errors, rung.weights, self._beta),
             misfit(self.scorer, cloud, rung.differences, rung.weights, self._beta),

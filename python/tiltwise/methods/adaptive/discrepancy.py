@@ -13,7 +13,7 @@ from tiltwise.solving.scoring import Scorer
 
 _PAIRS = 256
 _WORST = 0.985
-_FEW_DIMENSIONS = 5
+_WARY_DIMENSIONS = 5
 _LOST_POINT = 2.0  # the misfit of an error that takes a point out of the likelihood's support
 
 
@@ -45,7 +45,7 @@ def misfit(
     if wary and sizes.size:
         # In many dimensions the worst errors are scattered tails, and too common to heed in full.
         worst = np.quantile(np.abs(up + down), _WORST, method="higher")
-        size = max(size, worst * min(1, _FEW_DIMENSIONS / cloud.z.shape[1]))
+        size = max(size, worst * min(1, _WARY_DIMENSIONS / cloud.z.shape[1]))
     return float(size + (_quantity_misfit(scorer, cloud, errors) if beta == 1 else 0))
 
 
@@ -58,6 +58,8 @@ def _quantity_misfit(scorer: Scorer, cloud: Cloud, errors: Array) -> float:
         values, changes = np.nan_to_num(values), np.nan_to_num(moved - values)
         if not changes.any():
             return 0.0
+    sizes = np.maximum(np.abs(values), np.abs(changes)).max(axis=0) + 1e-300
+    values, changes = values / sizes, changes / sizes
     variances = values.var(axis=0) + np.square(1e-9 * values).mean(axis=0)
     varies = variances > 0
     return float((np.square(changes).mean(axis=0)[varies] / variances[varies]).max(initial=0))

@@ -1,12 +1,13 @@
 """What the pilots say about each term's variance, and about the mesh beyond the finest level."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.methods.adaptive.discrepancy import influence, misfit, spread_over
-from tiltwise.methods.adaptive.explore import Explorer
+from tiltwise.methods.adaptive.emulation import Emulation
 from tiltwise.methods.adaptive.ladder import Ladder
 from tiltwise.numerics.regression import spread
 
@@ -15,23 +16,29 @@ _FEW_PILOTS = 4
 
 
 class Forecast:
-    def __init__(self, explorer: Explorer) -> None:
-        self.explorer, self.scorer, self.problem = explorer, explorer.scorer, explorer.problem
-        self.model, self.ladder = explorer.model, explorer.model.ladder
-        self._solved = explorer.sample(1.0)
-        self.cloud = explorer.model.predicted(self._solved)
-        self.values = self.scorer.quantity(self.cloud.z, self.cloud.outputs, explorer.model.exact)
+    def __init__(self, emulation: Emulation) -> None:
+        self.emulation, survey = emulation, emulation.survey
+        self.scorer, self.problem, self.model = survey.scorer, survey.problem, survey.model
+        self.ladder, self._pilots = self.model.ladder, survey.corrections.pilots
+        self._solved = survey.sample(1.0)
+        self.cloud = self.model.predicted(self._solved)
+        self.values = self.scorer.quantity(self.cloud.z, self.cloud.outputs, self.model.exact)
         self.centre = np.ma.median(np.ma.masked_invalid(self.values), axis=0).filled(0)
         self.values = np.where(np.isnan(self.values), self.centre, self.values)
         self.scale = spread(self.values)
 
-    def term_variances(self, emulated: bool) -> Array:
+    def variances(self) -> Array:
+        """Each stage's, in units of the posterior's, for the component where it is largest."""
+        return (self.term_variances[:, 1:] / np.square(self.scale)).max(axis=1)
+
+    @cached_property
+    def term_variances(self) -> Array:
         """Shape (stages, 1 + k). The first stage's is measured by many samples, so it is 0 here."""
         variances = [np.zeros(1 + self.values.shape[1])]
-        if emulated and (fit := self.explorer.fit):
+        if fit := self.emulation.fit:
             variances.append(self._variance(fit.residuals, np.ones(len(fit.residuals))))
         for level, rung in enumerate(self.ladder.rungs, start=self.ladder.base + 1):
-            errors = rung.ridge.held_out * self.ladder.remainder(level)
+            errors = rung.errors * self.ladder.remainder(level)
             variance = self._variance(errors, rung.weights)
             if rung.weights.sum() < _FEW_PILOTS and level > self.ladder.base + 1:
                 # One or two errors can be small by luck; they are not believed to shrink faster
@@ -77,10 +84,7 @@ class Forecast:
 
     def _last_three_levels(self) -> Ladder:
         """A ladder for when the base is too fine to show a rate."""
-        levels, pilots = (
-            range(self.problem.levels - 3, self.problem.levels),
-            self.explorer.corrections.pilots,
-        )
+        levels, pilots = range(self.problem.levels - 3, self.problem.levels), self._pilots
         pilots.add(levels, max(16 - int(pilots.count(levels[-1], 1.0)), 0), self.cloud.z, 1.0)
         pilots.complete(levels)
         z, solved, weights = pilots.table(levels, 1.0)

@@ -3,8 +3,10 @@
 import numpy as np
 
 from tiltwise.checks import Array
+from tiltwise.numerics.weights import resample
 
 _HEAVIEST = 32
+_RESAMPLED = 4096
 
 
 class Keeper:
@@ -25,6 +27,10 @@ class Keeper:
 
     def first(self) -> tuple[Array, Array] | None:
         return _joined(self._first) if self._first else None
+
+    def resampled(self, rng: np.random.Generator) -> Array:
+        z, weights = _joined(self._first)
+        return z[resample(np.log(weights), min(len(z), _RESAMPLED), rng)]
 
     def heaviest(self) -> list[Array]:
         return [point for z, _ in self._heavy for point in z]

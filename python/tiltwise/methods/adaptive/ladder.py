@@ -1,7 +1,7 @@
 """Corrections that turn coarse outputs into predictions of the finest level's.
 
 Each rung predicts the difference between two successive levels: the difference below it scaled
-down (Richardson's idea), plus a linear function of the parameters and the base level's outputs.
+down (Richardson's idea), plus a regression on the parameters and the base level's outputs.
 The finest level is never corrected, so a sum over levels telescopes to it whatever the fit.
 """
 
@@ -10,21 +10,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tiltwise.checks import Array
+from tiltwise.numerics.polynomial import Polynomial, Shape, fit_polynomial
 from tiltwise.numerics.regression import Ridge, fit_ridge, principal_axes, spread
 from tiltwise.problem import Problem
 from tiltwise.solving.solver import Solver, failed
 
 _MOST_OUTPUT_FEATURES = 64
+_FEWEST_TO_BEND = 128
 _BLOWN_UP = 1e100
 
 
 @dataclass(frozen=True)
 class Rung:
-    """difference ≈ rate · (the difference below) + ridge(features)."""
+    """difference ≈ rate · (the difference below) + fit(features, that difference @ below_axes)."""
 
     rate: float
-    ridge: Ridge
+    below_axes: Array
+    fit: Ridge | Polynomial
     differences: Array  # at the pilot points
+    errors: Array  # there, when each is left out
     weights: Array
 
 
@@ -35,7 +39,7 @@ class Ladder:
     problem: Problem
     base: int = 0
     rungs: tuple[Rung, ...] = ()
-    input_scale: Array | float = 1.0
+    input_scale: float = 1.0
     output_axes: Array | None = None
 
     @property
@@ -81,40 +85,53 @@ class Ladder:
     def restarted(self, z: Array, outputs: Array) -> "Ladder":
         """No rungs, and features scaled to these points and their outputs at the base."""
         axes = principal_axes(outputs, _MOST_OUTPUT_FEATURES)
-        scale = spread(self.problem.prior_map.natural(z)) * np.sqrt(z.shape[1])
+        scale = float(np.linalg.norm(spread(self.problem.prior_map.natural(z))))
         return Ladder(self.problem, self.base, (), scale, axes)
 
-    def extended(self, z: Array, solved: list[Array], weights: Array) -> "Ladder":
-        """One more rung, from weighted pilot points solved at every level up to it."""
+    def extended(
+        self, z: Array, solved: list[Array], weights: Array, shape: Shape | None = None
+    ) -> "Ladder":
+        """One more rung, from weighted pilot points solved at every level up to it.
+
+        With enough points, it may also bend along the axes of a `shape`.
+        """
         differences = solved[-1] - solved[-2]
         below = solved[-2] - solved[-3] if self.rungs else np.zeros_like(differences)
         expected = self._rate(self.top + 1)
         rate, rates_without = _fit_rate(below, differences, weights, expected)
         residuals = differences - rate * below
-        features = self._features(z, solved[0])
+        below_axes = principal_axes(below, _MOST_OUTPUT_FEATURES)[:, : None if self.rungs else 0]
+        features = np.hstack([self._features(z, solved[0]), below @ below_axes])
         slopes = np.zeros((features.shape[1], residuals.shape[1]))
-        ridge = Ridge(np.zeros(residuals.shape[1]), slopes, residuals)
+        fits: list[Ridge | Polynomial] = [Ridge(np.zeros(residuals.shape[1]), slopes, residuals)]
         if len(z) > 1:
-            fitted = fit_ridge(features, residuals, weights)
-            ridge = min(ridge, fitted, key=lambda fit: _log_size(fit.held_out, weights))
+            fits.append(fit_ridge(features, residuals, weights))
+        if shape and weights.sum() > _FEWEST_TO_BEND + 2 * features.shape[1]:
+            axes = np.zeros((features.shape[1], shape.axes.shape[1]))
+            axes[: z.shape[1]] = shape.axes
+            fits.append(fit_polynomial(features, residuals, weights, shape._replace(axes=axes), 3))
+        fit = min(fits, key=lambda fit: _log_size(fit.held_out, weights))
         # The rate too must be judged on points that it has not seen.
-        unseen = (rate - rates_without)[:, None] * below
-        ridge = replace(ridge, held_out=ridge.held_out + unseen)
-        return replace(self, rungs=(*self.rungs, Rung(rate, ridge, differences, weights)))
+        errors = fit.held_out + (rate - rates_without)[:, None] * below
+        return replace(
+            self, rungs=(*self.rungs, Rung(rate, below_axes, fit, differences, errors, weights))
+        )
 
     def _climb(self, z: Array, solved: list[Array], top: int) -> Array:
         outputs = solved[0]
         if not self.rungs:
             return outputs
         features = self._features(z, outputs)
-        difference = np.zeros_like(outputs)
+        difference, nowhere = np.zeros_like(outputs), np.zeros(len(z), dtype=bool)
         for index, level in enumerate(range(self.base + 1, top + 1), start=1):
-            difference = self._rate(level) * difference
-            if level <= self.top:
-                difference += self.rungs[index - 1].ridge(features)
-            if index < len(solved):
-                known = ~failed(without_blow_ups(solved[index]))[:, None]
-                difference = np.where(known, solved[index] - outputs, difference)
+            known = ~failed(without_blow_ups(solved[index])) if index < len(solved) else nowhere
+            if not known.all():
+                below, difference = difference, self._rate(level) * difference
+                if level <= self.top:
+                    rung = self.rungs[index - 1]
+                    difference += rung.fit(np.hstack([features, below @ rung.below_axes]))
+            if known.any():
+                difference = np.where(known[:, None], solved[index] - outputs, difference)
             outputs = outputs + difference
         return outputs
 
@@ -131,7 +148,8 @@ class Ladder:
 
 def without_blow_ups(outputs: Array) -> Array:
     """An unstable coarse solve can stay finite, yet overflow any fit. It counts as failed."""
-    return np.where((np.abs(outputs) > _BLOWN_UP).any(axis=1, keepdims=True), np.nan, outputs)
+    huge = np.abs(outputs) > _BLOWN_UP
+    return np.where(huge.any(axis=1, keepdims=True), np.nan, outputs) if huge.any() else outputs
 
 
 def _fit_rate(

@@ -1,16 +1,18 @@
 """Pilot solves: a few points solved at several levels, from which the corrections are learnt."""
 
-from dataclasses import dataclass, field
-from itertools import compress
-
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from tiltwise.checks import Array
 from tiltwise.methods.adaptive.ladder import without_blow_ups
-from tiltwise.solving.solver import Solver
+from tiltwise.numerics.weights import Indices
+from tiltwise.solving.solver import Solver, failed
 
 _FORGOTTEN = 0.01
+_OUTDATED = 0.3
 _MOST_SPREAD = 12
+_MOST_FITTED = 4096
+_UNSOLVED, _FAILED = -1, -2
 
 
 def relevance(betas: Array, beta: float) -> Array:
@@ -18,101 +20,112 @@ def relevance(betas: Array, beta: float) -> Array:
     return np.minimum(betas / beta, 1) ** 1.5
 
 
-@dataclass(eq=False)
-class _Pilot:
-    z: Array
-    beta: float
-    outputs: dict[int, Array] = field(default_factory=dict)
-
-    def succeeded(self, levels: range) -> bool:
-        return all(
-            level in self.outputs and np.isfinite(self.outputs[level][:1]).any() for level in levels
-        )
-
-
 class Pilots:
     def __init__(self, solver: Solver) -> None:
-        self._solver = solver
-        self._pilots: list[_Pilot] = []
+        self._solver, problem = solver, solver.problem
+        self._z, self._betas = np.empty((0, problem.dimension)), np.empty(0)
+        # By point and level: the row of that level's outputs, or why there is none.
+        self._slots = np.empty((0, problem.levels), dtype=np.intp)
+        self._outputs = [np.empty((0, 0))] * problem.levels
         self._round_start = 0
 
     def begin_round(self) -> None:
-        self._round_start = len(self._pilots)
+        self._round_start = len(self._z)
 
     def set_beta(self, beta: float) -> None:
         """This round's pilots serve its temperature, which moves as the corrections improve."""
-        for pilot in self._pilots[self._round_start :]:
-            pilot.beta = beta
+        self._betas[self._round_start :] = beta
+
+    def outdate(self) -> None:
+        """The posterior has turned out to reach where these points don't."""
+        self._betas = self._betas * _OUTDATED
 
     def count(self, level: int, beta: float) -> float:
         """How many points the solves at `level` are worth at `beta`, failed ones included."""
-        betas = np.array([pilot.beta for pilot in self._pilots if level in pilot.outputs])
-        return float(relevance(betas, beta).sum())
+        return float(relevance(self._betas[self._slots[:, level] != _UNSOLVED], beta).sum())
 
     def add(self, levels: range, count: int, z: Array, beta: float) -> None:
         """Solve up to `count` more points at `levels`: earlier pilots first, then rows of z."""
-        ready = [
-            pilot
-            for pilot in self._pilots
-            if pilot.beta >= 0.7 * beta and levels[-1] not in pilot.outputs
-        ]
-        chosen = _most_telling(ready, levels[-3:-1], count)
-        taken = {pilot.z[0] for pilot in self._pilots}
-        z = z[[row[0] not in taken for row in z]]
-        for row in z[_spread_out(z, count - len(chosen), [pilot.z for pilot in chosen])]:
-            self._pilots.append(_Pilot(row, beta))
-            chosen.append(self._pilots[-1])
-        self._solve(chosen, levels)
+        ready = (self._betas >= 0.7 * beta) & (self._slots[:, levels[-1]] == _UNSOLVED)
+        chosen = self._most_telling(np.flatnonzero(ready), levels[-3:-1], count)
+        z = z[~np.isin(z[:, 0], self._z[:, 0])]
+        fresh = self._enrol(z[_spread_out(z, count - len(chosen), self._z[chosen])], beta)
+        self._solve(np.append(chosen, fresh), levels)
+
+    def add_new(self, levels: range, count: int, z: Array) -> None:
+        """Solve `count` of the rows z, which are points of the posterior."""
+        self._solve(self._enrol(z[_spread_out(z, count, z[:0])], 1.0), levels)
+
+    def adopt(self, z: Array, base: int, solved: list[Array]) -> None:
+        """Take in points of the posterior. `solved` covers their first rows, from `base` up."""
+        points = self._enrol(z, 1.0)
+        for level, outputs in enumerate(solved, start=base):
+            self._record(points[: len(outputs)], level, outputs)
 
     def complete(self, levels: range) -> None:
         """Solve the points that have the last of `levels` at the others too."""
-        self._solve([pilot for pilot in self._pilots if levels[-1] in pilot.outputs], levels)
+        self._solve(np.flatnonzero(self._slots[:, levels[-1]] != _UNSOLVED), levels)
 
     def table(self, levels: range, beta: float) -> tuple[Array, list[Array], Array]:
         """The relevant points that succeeded at all `levels`, their outputs and their weights."""
-        pilots = [pilot for pilot in self._pilots if pilot.succeeded(levels)]
-        weights = relevance(np.array([pilot.beta for pilot in pilots]), beta)
+        points = np.flatnonzero((self._slots[:, levels] >= 0).all(axis=1))[-_MOST_FITTED:]
+        weights = relevance(self._betas[points], beta)
         relevant = weights >= _FORGOTTEN * weights.max(initial=0)
-        pilots = list(compress(pilots, relevant))
-        solved = [np.array([pilot.outputs[level] for pilot in pilots]) for level in levels]
-        return np.array([pilot.z for pilot in pilots]), solved, weights[relevant]
+        points = points[relevant]
+        return self._z[points], self._solved(points, levels), weights[relevant]
 
-    def _solve(self, pilots: list[_Pilot], levels: range) -> None:
-        lacking = {level: [p for p in pilots if level not in p.outputs] for level in levels}
-        lacking = {level: pilots for level, pilots in lacking.items() if pilots}
+    def _solved(self, points: Indices, levels: range) -> list[Array]:
+        return [self._outputs[level][self._slots[points, level]] for level in levels]
+
+    def _enrol(self, z: Array, beta: float) -> Indices:
+        self._z, self._betas = np.vstack([self._z, z]), np.append(self._betas, [beta] * len(z))
+        self._slots = np.vstack([self._slots, np.full((len(z), len(self._outputs)), _UNSOLVED)])
+        return np.arange(len(self._z) - len(z), len(self._z))
+
+    def _solve(self, points: Indices, levels: range) -> None:
+        lacking = {level: points[self._slots[points, level] == _UNSOLVED] for level in levels}
+        lacking = {level: points for level, points in lacking.items() if points.size}
         to_x = self._solver.problem.prior_map
-        requests = [(to_x(np.array([p.z for p in lacking[level]])), level) for level in lacking]
+        requests = [(to_x(self._z[points]), level) for level, points in lacking.items()]
         with self._solver.phase("pilots"):
             solved = self._solver.solve_together(requests)
-        for level, outputs in zip(lacking, solved, strict=True):
-            for pilot, row in zip(lacking[level], without_blow_ups(outputs), strict=True):
-                pilot.outputs[level] = row
+        for (level, points), outputs in zip(lacking.items(), solved, strict=True):
+            self._record(points, level, outputs)
+
+    def _record(self, points: Indices, level: int, outputs: Array) -> None:
+        good, known = ~failed(without_blow_ups(outputs)), self._outputs[level]
+        self._slots[points, level] = np.where(good, len(known) + good.cumsum() - 1, _FAILED)
+        if good.any():
+            self._outputs[level] = (
+                np.vstack([known, outputs[good]]) if len(known) else outputs[good]
+            )
+
+    def _most_telling(self, points: Indices, below: range, count: int) -> Indices:
+        """Favour points where the two levels `below` differ: where they agree, no rate shows."""
+        known = points[(self._slots[points][:, below] >= 0).all(axis=1) & (len(below) == 2)]
+        if len(known) <= count or count == 0:
+            solves = (self._slots[points] != _UNSOLVED).sum(axis=1)
+            return points[np.argsort(-solves, kind="stable")[:count]]
+        squares = np.square(np.subtract(*self._solved(known, below)))
+        order = np.argsort(-(squares / (squares.mean(axis=0) + 1e-300)).sum(axis=1), kind="stable")
+        ranks = np.linspace(0, 0.7, count // 2) if count > 1 else np.array([0.3])
+        chosen = known[order[np.unique((ranks * len(known)).astype(int))]]
+        known = np.setdiff1d(known, chosen)
+        others = known[_spread_out(self._z[known], count - len(chosen), self._z[chosen])]
+        return np.append(chosen, others)
 
 
-def _most_telling(pilots: list[_Pilot], below: range, count: int) -> list[_Pilot]:
-    """Favour points where the two levels `below` differ: where they agree, no rate can be seen."""
-    known = [pilot for pilot in pilots if len(below) == 2 and pilot.succeeded(below)]
-    if len(known) <= count or count == 0:
-        return sorted(pilots, key=lambda pilot: -len(pilot.outputs))[:count]
-    squares = np.square([pilot.outputs[below[1]] - pilot.outputs[below[0]] for pilot in known])
-    order = np.argsort(-(squares / (squares.mean(axis=0) + 1e-300)).sum(axis=1), kind="stable")
-    ranks = np.linspace(0, 0.7 * len(known), count // 2) if count > 1 else [0.3 * len(known)]
-    chosen = [known[order[int(rank)]] for rank in ranks]
-    rows = _spread_out(np.array([p.z for p in known]), count - len(chosen), [p.z for p in chosen])
-    return chosen + [known[row] for row in rows]
-
-
-def _spread_out(z: Array, count: int, taken: list[Array]) -> list[int]:
+def _spread_out(z: Array, count: int, taken: Array) -> Indices:
     """Distinct rows of shuffled points, of which the first few are far from each other.
 
     Random rows can all miss a small mode, and a fit made elsewhere would then kill it.
     """
-    distances = np.full(len(z), np.inf)
-    rows: list[int] = []
-    for point in taken:
-        distances = np.minimum(distances, np.square(z - point).sum(axis=1))
-    while len(rows) < count and distances.any():
-        far = len(rows) < _MOST_SPREAD and len(rows) % 2 == 0
-        rows.append(int(np.argmax(distances if far else distances > 0)))
+    free = np.zeros(len(z), dtype=bool)
+    free[np.unique(z[:, 0], return_index=True)[1]] = True
+    count, rows = min(count, free.sum()), list[int]()
+    distances = cdist(z, taken, "sqeuclidean").min(axis=1, initial=np.inf) if count > 0 else free
+    while len(rows) < min(count, _MOST_SPREAD):
+        rows.append(int(np.argmax(free if len(rows) % 2 else np.where(free, distances, -1))))
         distances = np.minimum(distances, np.square(z - z[rows[-1]]).sum(axis=1))
-    return rows
+        free[rows[-1]] = False
+    return np.append(np.array(rows, np.intp), np.flatnonzero(free)[: max(count - len(rows), 0)])

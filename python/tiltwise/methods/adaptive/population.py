@@ -7,7 +7,7 @@ import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.numerics.moves import Cloud
-from tiltwise.numerics.weights import next_beta, resample
+from tiltwise.numerics.weights import ess, next_beta, resample
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ class Population:
     def sample(self, size: int, beta: float, rng: np.random.Generator) -> Cloud:
         """An equally weighted cloud at `beta`, by resampling alone."""
         return self.cloud[resample(self.log_weights(beta), size, rng)]
+
+    @property
+    def agreement(self) -> float:
+        """The ESS that its weights leave to it."""
+        return ess(self.log_weights(self.beta))
 
     @cached_property
     def next_beta(self) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from tiltwise.checks import Array
 from tiltwise.methods.adaptive.allocation import Allocation
 from tiltwise.methods.adaptive.forecast import Forecast
+from tiltwise.methods.adaptive.harvest import Harvest
 from tiltwise.methods.adaptive.keeper import Keeper
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.methods.adaptive.tally import Summary, Tally, Weighted
@@ -22,10 +23,13 @@ from tiltwise.solving.solver import BudgetSpentError
 
 _FIRST_STATES = 512, 2048  # with solves, and with an emulator
 _FEWEST_WALKERS = 192
+_POOL_PER_PICK = 6
 _FIRST_CHECKS = 128
 _FEWEST_SOLVES = 32  # in one request, to keep many workers busy
 _MOST_NUMBERS = 2**22  # in one step's arrays
 _TAME, _FARTHEST = 6.0, 30.0  # in posterior standard deviations
+_HEAVIEST = 200.0  # relative to the mean weight
+_MOST_HARVESTED = 4096
 _MOST_KEPT = 20_000
 _SURPRISE = 4.0  # a region met once in N, two standard deviations from the mean
 
@@ -39,7 +43,7 @@ class Production:
         self.solver, self.scorer, self.problem = base.solver, base.scorer, base.solver.problem
         self.emulated = not isinstance(annealer.model, BaseLevel)
         self.levels = range(base.ladder.base - self.emulated, self.problem.levels)
-        self.predicted, self._scale = forecast.term_variances(self.emulated), forecast.scale
+        self.predicted, self._scale = forecast.term_variances, forecast.scale
         self.tally = Tally(len(self.levels), forecast.centre)
         self._trial_values = self._values(
             0, self._predicted(trial.cloud), np.ones(len(trial.cloud))
@@ -48,11 +52,17 @@ class Production:
         self._erratic = hard_edges or forecast.rate(base.ladder) is None
         self.pool: Pool | None = None
         self._states = max(annealer.states // 2, 1)
-        self._picks_left = 0
+        # The finer terms see only the pools that they pick from, so free ones are large.
+        free = self.emulated and annealer.steps == 0
+        self._picks_per_walker, self._picks_left = (
+            self._states / (_POOL_PER_PICK if free else 1),
+            0.0,
+        )
         self.log_scale = np.nan  # weights are in units of exp(log_scale), near the evidence
         width = self.problem.dimension + self.solver.length * len(self.levels) + len(self._scale)
         self._most_rows = max(_MOST_NUMBERS // width, 512)
         self.keepers = [Keeper(min(_MOST_KEPT, self._most_rows)) for _ in self.levels]
+        self._harvest = Harvest(min(_MOST_HARVESTED, self._most_rows))
         first_states = min(int(caution * _FIRST_STATES[self.emulated]), self._most_rows)
         self.first_walkers = max(first_states // self._states, _FEWEST_WALKERS)
 
@@ -74,6 +84,18 @@ class Production:
         if more[1:].any():
             self._refine(more, rng)
 
+    def price(self, predicted: Array, first: float) -> float:
+        """The work of unit precision, for the variances of the first and the `predicted` terms."""
+        return self._allocation().price(np.append(first, predicted[1:]))
+
+    def reap(self) -> Harvest:
+        """The solves since the last call."""
+        harvest, self._harvest = self._harvest, Harvest(self._harvest.most)
+        return harvest
+
+    def _allocation(self) -> Allocation:
+        return Allocation(self._costs(), self._surprises(), self._states)
+
     def _first(self) -> Array:
         more = np.zeros(len(self.levels))
         more[0] = self.first_walkers
@@ -89,14 +111,13 @@ class Production:
         votes = (lag / lag.max()) ** 4
         variances = summary.term_variances[:, varies] / scale @ (votes / votes.sum())
         variances[0] = max(variances[0], 0.1 / self._states)
-        allocation = Allocation(self._costs(), self._surprises(), self._states)
-        more = allocation.more(self.tally.counts, variances)
+        more = self._allocation().more(self.tally.counts, variances)
         more[1:] = np.maximum.accumulate(more[:0:-1])[::-1]
         if more[1:].any():
             more[1] = max(more[1], _FEWEST_SOLVES)
         picks = more[1:].max(initial=0)
         if more[0] > 0 or picks > self._picks_left:
-            more[0] = max(more[0], picks / self._states, self.first_walkers / 4)
+            more[0] = max(more[0], picks / self._picks_per_walker, self.first_walkers / 4)
         rows = max(more[0] * (1 + self.annealer.states), picks)
         return np.ceil(more * min(1, self._most_rows / rows))
 
@@ -124,7 +145,7 @@ class Production:
 
     def _walk(self, count: int, rng: np.random.Generator) -> None:
         self.pool = pool = self.annealer.draw(count, rng)
-        self._picks_left = count * self._states
+        self._picks_left = count * self._picks_per_walker
         first = int(self.tally.counts[0])
         if first == 0:
             log_mass = log_mean(pool.log_base + pool.states.log_likelihood)
@@ -137,7 +158,8 @@ class Production:
             # An emulator's outliers may be inventions, so they are left to the next term.
             tamed = self.tally.centre + self._scale * np.clip(deviations, -_TAME, _TAME)
             values = np.where(np.abs(deviations) > _TAME, tamed, self._walked.values)
-            self._walked = Weighted(self._walked.weights, values)
+            heaviest = np.inf if self.annealer.steps else _HEAVIEST
+            self._walked = Weighted(np.minimum(self._walked.weights, heaviest), values)
         self.tally.add_walkers(self._owners, self._walked)
 
     def _refine(self, counts: np.ndarray, rng: np.random.Generator) -> None:
@@ -146,19 +168,27 @@ class Production:
         walkers, picked = self._owners[rows], self.pool.states[rows]
         log_base = self.pool.log_base[rows] + log_boost
         below = Weighted(self._walked.weights[rows] * np.exp(log_boost), self._walked.values[rows])
-        solved = [] if self.emulated else [picked.outputs]
-        x = self.problem.prior_map(picked.z)
-        stages = range(1, 1 + np.count_nonzero(counts[1:]))
-        requests = [(x[: counts[stage]], self.levels[stage]) for stage in stages]
-        for stage, found in zip(stages, self.solver.solve_together(requests), strict=True):
+        solved, weights = [] if self.emulated else [picked.outputs], below.weights.copy()
+        for stage, found in enumerate(self._solve(rows, counts[1:][counts[1:] > 0]), start=1):
             count, level = counts[stage], self.levels[stage]
-            z, solved = picked.z[:count], [outputs[:count] for outputs in solved]
+            z = picked.z[:count]
             solved.append(ladder.mend(self.solver, z, found) if level == ladder.base else found)
-            outputs = ladder.predict(z, solved)
+            outputs = ladder.predict(z, [outputs[:count] for outputs in solved])
             log_likelihood = self.scorer.log_likelihood(z, outputs, level == self.problem.finest)
             above = self._weigh(stage, Cloud(z, outputs, log_likelihood), log_base[:count])
             self.tally.add_differences(stage, walkers[:count], above, below[:count])
+            weights[:count] = np.maximum(weights[:count], above.weights)
             below = above
+        self._harvest.offer(picked.z, weights, solved)
+
+    def _solve(self, rows: np.ndarray, counts: np.ndarray) -> list[Array]:
+        """Outputs for the first rows of the pool, at each finer stage. A repeat costs nothing."""
+        assert self.pool is not None
+        z, to_x = self.pool.states.z[rows], self.problem.prior_map
+        distinct = [np.unique(z[:n, 0], return_index=True, return_inverse=True)[1:] for n in counts]
+        requests = [(to_x(z[first]), self.levels[1 + i]) for i, (first, _) in enumerate(distinct)]
+        solved = self.solver.solve_together(requests)
+        return [found[copies] for found, (_, copies) in zip(solved, distinct, strict=True)]
 
     def _pick(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, Array]:
         """Rows of the pool, and the log factors that make each stand for one whole walker.

@@ -1,6 +1,7 @@
 """Explore, build a sampler, and sample until the goal is met."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tiltwise.methods.adaptive.forecast import Forecast
 from tiltwise.methods.adaptive.production import Production
 from tiltwise.methods.adaptive.sampler import build_sampler
 from tiltwise.methods.adaptive.stopping import Stopping, Verdict
+from tiltwise.methods.adaptive.survey import Survey
 from tiltwise.methods.adaptive.tally import Summary
 from tiltwise.numerics.streams import Streams
 from tiltwise.numerics.tempering import LostError
@@ -22,6 +24,9 @@ from tiltwise.solving.scoring import Scorer
 from tiltwise.solving.solver import BudgetSpentError, Solver
 
 _REPAIRS = 3
+_REVIEW_GROWTH = 4  # of the work, between reviews of what the solves can teach
+_WORTH_A_RESTART = 1.8
+_POOR_SAMPLER = 3.0
 _BROKEN_SAMPLER = 40.0  # variances of a term's weights, relative to the posterior's mass
 _BROKEN_STAGE = 8.0
 
@@ -38,14 +43,17 @@ class _Run:
     def __init__(self, solver: Solver, goal: Goal, streams: Streams, progress: Progress) -> None:
         self.solver, self.goal, self.streams, self.progress = solver, goal, streams, progress
         self.problem, self.scorer = solver.problem, Scorer(solver.problem)
-        self.explorer = Explorer(solver, self.scorer, streams)
+        self.survey = Survey(solver, self.scorer, streams.next("explore"))
+        self.explorer = Explorer(self.survey)
         self.summary: Summary | None = None
-        self.before_repair: Result | None = None
+        self.earlier: Result | None = None
 
     def result(self) -> Result:
         try:
             with self.solver.phase("explore"):
                 self.explorer.explore()
+                cloud = self.survey.predicted(1.0)
+                self.scorer.choose_units(cloud.z, cloud.outputs)
             outcome: Verdict | int = self._sample(repairs=_REPAIRS)
             for repairs in reversed(range(_REPAIRS)):
                 if isinstance(outcome, int):
@@ -54,38 +62,68 @@ class _Run:
             assert isinstance(outcome, Verdict)
         except (BudgetSpentError, LostError) as error:
             outcome = Verdict(False, f"{error}, and the tolerance is not met")
-            if self.summary is None or not self.summary.mass > 0:
-                if self.before_repair is None:
-                    return self._unfinished(str(error))
-                return replace(
-                    self.before_repair, reason=outcome.reason, ledger=self.solver.ledger()
-                )
+            answers = [] if self.earlier is None else [self.earlier]
+            if self.summary is not None and self.summary.mass > 0:
+                answers.append(self._finished(outcome))
+            if not answers:
+                return self._unfinished(str(error))
+            best = min(answers, key=lambda answer: np.log(answer.error + 1e-300).sum())
+            return replace(best, reason=outcome.reason, ledger=self.solver.ledger())
         return self._finished(outcome)
 
     def _sample(self, repairs: int) -> Verdict | int:
         """Sample until there is a verdict, or a stage turns out to be worth repairing."""
-        with self.solver.phase("explore"):
-            forecast = Forecast(self.explorer)
-            self.mesh_error = forecast.mesh_error()
-            sampler = build_sampler(self.explorer)
-            self.production = production = Production(forecast, *sampler, self.streams)
-        prior_values = self._prior_values()
-        self.stopping = Stopping(self.goal, np.ptp(prior_values, axis=0))
-        began = self.solver.work
+        self._begin()
         while True:
             with self.solver.phase("sample"):
-                production.step(self.summary)
-                self.summary = summary = production.summary()
+                self.production.step(self.summary)
+                self.summary = summary = self.production.summary()
             broken = self._broken_stage(summary)
             if broken is not None and repairs > 0:
                 return broken
             if not summary.mass > 0:
                 raise LostError("the levels' terms cancel, so no posterior mass was found")
-            verdict = self.stopping.judge(summary, self.solver.work - began)
+            verdict = self.stopping.judge(summary, self.solver.work - self._began)
             if verdict is not None:
                 return verdict
-            tolerance = self.goal.tolerance(np.abs(summary.mean), summary.sd)
+            tolerance = self.stopping.tolerance(np.abs(summary.mean), summary.sd)
             self.progress.accuracy(self.stopping.error(summary), tolerance)
+            if self.solver.work > _REVIEW_GROWTH * self._reviewed and self._has_learnt(summary):
+                self._set_aside()
+                self._begin(self.production.keepers[0].resampled(self.survey.rng))
+
+    def _begin(self, sample: Array | None = None) -> None:
+        """Start a fresh sample from what is known now."""
+        with self.solver.phase("explore"):
+            sampler = build_sampler(self.explorer.emulation, sample)
+            self.forecast = forecast = Forecast(self.explorer.emulation)
+            self.mesh_error = forecast.mesh_error()
+            self.production = Production(forecast, *sampler, self.streams)
+        self.stopping = Stopping(self.goal, np.ptp(self._prior_values(), axis=0), self.scorer.units)
+        self._began = self._reviewed = self.solver.work
+        self._thorough, self._price = (
+            sample is not None,
+            partial(self.production.price, forecast.variances()),
+        )
+
+    def _has_learnt(self, summary: Summary) -> bool:
+        """Refit to the sample's own solves. Returns whether that makes it worth starting afresh."""
+        production, emulation = self.production, self.explorer.emulation
+        with self.solver.phase("explore"):
+            self.explorer.learn_from(production.reap())
+            variances = Forecast(emulation).variances()
+        self._reviewed = self.solver.work
+        if len(variances) != len(production.levels):
+            return False  # the refitted emulator is no good, but the one in use has been
+        first = float(np.max(summary.term_variances[0, 1:] / self.forecast.scale**2)) + 0.1
+        hoped = first if self._thorough or first < _POOR_SAMPLER else first / 2
+        return _WORTH_A_RESTART * production.price(variances, hoped) < self._price(first)
+
+    def _set_aside(self) -> None:
+        """Keep the answer so far, in case the work runs out before there is a better one."""
+        if self.summary is not None and self.summary.mass > 0:
+            self.earlier = self._finished(Verdict(False, ""))
+        self.summary = None
 
     def _broken_stage(self, summary: Summary) -> int | None:
         """The stage whose weights show that what lies below it misses much of its mass."""
@@ -101,15 +139,14 @@ class _Run:
 
     def _repair(self, stage: int, repairs_left: int) -> None:
         production, explorer = self.production, self.explorer
-        if self.summary is not None and self.summary.mass > 0:
-            self.before_repair = self._finished(Verdict(False, ""))
-        level, self.summary = production.levels[stage], None
+        level = production.levels[stage]
+        self._set_aside()
         with self.solver.phase("explore"):
             if repairs_left == _REPAIRS - 1 or (stage == 0 and not production.emulated):
                 clues = [z for keeper in production.keepers[: stage + 1] for z in keeper.heaviest()]
                 explorer.include(np.array(clues))
             else:
-                base = explorer.model.ladder.base
+                base = self.survey.model.ladder.base
                 explorer.explore(max(level, base), careful=True, emulate=level > base)
 
     def _prior_values(self) -> Array:
@@ -125,12 +162,12 @@ class _Run:
             mean=self._shaped(summary.mean),
             sd=self._shaped(summary.sd),
             error=self._shaped(self.stopping.error(summary)),
-            dof=self._shaped(summary.dof[1:]),
+            dof=self._shaped(summary.dof[1:], power=0),
             converged=verdict.converged,
             reason=verdict.reason,
             mesh_error=None if self.mesh_error is None else self._shaped(self.mesh_error),
             log_evidence=float(production.log_scale + np.log(summary.mass)),
-            log_evidence_error=float(np.sqrt(summary.variance[0])),
+            log_evidence_error=float(self.stopping.errors(summary)[0]),
             ledger=self.solver.ledger(),
             terms=self._terms(summary),
             seed=self.streams.seed,
@@ -144,7 +181,7 @@ class _Run:
                 level=-1 if stage == 0 and production.emulated else level,
                 samples=int(production.tally.counts[stage]),
                 mean=self._shaped(summary.term_means[stage]),
-                variance=self._shaped(summary.term_variances[stage, 1:]),
+                variance=self._shaped(summary.term_variances[stage, 1:], power=2),
                 ess=float(1 / (1 + summary.term_variances[stage, 0])),
             )
             for stage, level in enumerate(production.levels)
@@ -169,8 +206,8 @@ class _Run:
             raise InputError(
                 f"max_work = {self.solver.max_work:.3g} does not pay for a first answer"
             )
-        cloud = self.explorer.model.predicted(self.explorer.population.cloud)
-        log_weights = self.explorer.population.log_weights(1.0)
+        cloud = self.survey.model.predicted(self.survey.population.cloud)
+        log_weights = self.survey.population.log_weights(1.0)
         weights = normalise(log_weights)
         values = np.nan_to_num(self.scorer.quantity(cloud.z, cloud.outputs))
         mean = weights @ values
@@ -179,7 +216,7 @@ class _Run:
             mean=self._shaped(mean),
             sd=self._shaped(np.sqrt(weights @ np.square(values - mean))),
             error=self._shaped(np.where(error > 0, error, np.inf)),
-            dof=self._shaped(np.full(len(mean), max(len(cloud) - 1.0, 1))),
+            dof=self._shaped(np.full(len(mean), max(len(cloud) - 1.0, 1)), power=0),
             converged=False,
             reason=f"{reason} before sampling could begin, so the estimate is rough",
             mesh_error=None,
@@ -191,5 +228,7 @@ class _Run:
             sample=Sample(self.problem.prior_map(cloud.z), weights, ess(log_weights) * len(cloud)),
         )
 
-    def _shaped(self, values: Array) -> Array:
-        return values.reshape(self.scorer.quantity_shape)[()]
+    def _shaped(self, values: Array, power: int = 1) -> Array:
+        """In the user's shape, and that power of the user's units."""
+        with np.errstate(over="ignore"):
+            return (values * self.scorer.units**power).reshape(self.scorer.quantity_shape)[()]

@@ -1,80 +1,188 @@
 """Build the sampler of the first stage from what exploration found."""
 
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
-from tiltwise.methods.adaptive.explore import Explorer
+from tiltwise.checks import Array
+from tiltwise.likelihood import Gaussian
+from tiltwise.methods.adaptive.emulation import Emulation
 from tiltwise.numerics.annealing import Annealer, Trial
+from tiltwise.numerics.extension import extended
 from tiltwise.numerics.moves import Cloud, Model
-from tiltwise.numerics.reference import Form
-from tiltwise.numerics.tempering import Tempering
-from tiltwise.numerics.weights import normalise, resample
+from tiltwise.numerics.reference import Reference
+from tiltwise.numerics.reference_fit import Form
+from tiltwise.numerics.straighten import Informant
+from tiltwise.numerics.weights import ess, normalise, resample
 
 _MOST_DOUBT = 0.5
 _FLATTEST = 0.6
 _LEAST_DEFENCE = 0.05
-# With solves, and with an emulator:
-_CLOUD_SIZES = 512, 2048
-_SEARCH_SIZES = 2048, 16384
-_MOST_SEARCHES = 2, 6
 _MOST_CAUTION = 10
-_MEMORIES = 0.2, 0.03
+_MEMORY = 0.25
 _HEAVY = 20  # a weight, relative to the mean
 _LIGHT_TAILS = 0.003  # the share of the mass on heavy weights
+_SUSPECT_TAILS = 0.05
+_FAIR_ESS = 0.3
+_MOST_CONDITIONED, _CONDITIONED_DRAWS = 3, 1024
+_CLUES = 32
 _MOST_NUMBERS = 2**22
+_FREE_NUMBERS = 2**16  # draws of so many numbers take next to no time
 
 
-def build_sampler(explorer: Explorer) -> tuple[Annealer, Trial, float]:
+@dataclass(frozen=True)
+class _Effort:
+    cloud: int
+    draws: int
+    searches: int
+
+
+_WITH_SOLVES = _Effort(cloud=512, draws=2048, searches=2)
+_QUICK = _Effort(cloud=1024, draws=3072, searches=6)
+_THOROUGH = _Effort(cloud=4096, draws=8192, searches=3)
+
+
+class Sampler(NamedTuple):
+    annealer: Annealer
+    trial: Trial
+    caution: float  # how many times larger than usual the first sample should be
+
+
+class _Search(NamedTuple):
+    """A new cloud, the share of the mass on heavy draws, and the ESS."""
+
+    annealer: Annealer
+    cloud: Cloud
+    heavy: float
+    ess: float
+
+
+class _RefutedError(Exception):
+    """The emulator has been mended or dropped, so the sampler must be built again."""
+
+
+def build_sampler(emulation: Emulation, sample: Array | None = None) -> Sampler:
     """Fit a reference to the first stage's posterior, and anneal from it as much as is needed.
 
-    Also returns how many times larger than usual the first sample should be.
+    Given an earlier `sample` of the posterior, the run is a long one, and more care pays.
     """
-    cloud, emulated = explorer.sample(1.0), explorer.fit is not None
-    # A stand-in is sampled a little flattened, to reach the mass that its errors would hide.
-    doubt = min(explorer.corrections.doubt + (explorer.misfit(1.0) if emulated else 0), _MOST_DOUBT)
-    beta = max(1 - np.sqrt(doubt / (cloud.log_likelihood.var() + 1e-9)), _FLATTEST)
-    # Flattening can't widen a hard edge, so there more weight goes to plain draws.
-    defence = 1.0 if explorer.scorer.has_excluded else _LEAST_DEFENCE + doubt / 2
-    model: Model = explorer.fit.emulator if explorer.fit else explorer.model
-    tempering, size = explorer.tempering(model), max(explorer.size, _CLOUD_SIZES[emulated])
-
-    def fitted(clouds: list[Cloud]) -> Annealer:
-        reference = tempering.reference(Cloud.join(clouds), beta, Form.SHEARED)
-        return Annealer(model, reference, tempering.sizes, beta, defence)
-
-    clouds = [tempering.refresh(model(cloud.z) if emulated else cloud, beta, size)]
-    clouds.append(tempering.refresh(clouds[0], beta, size))
-    if emulated and explorer.has_lost_a_mode(tempering, clouds[1], beta):
-        explorer.fit = None
-        return build_sampler(explorer)
-    annealer = fitted(clouds)
-    for searches in range(1, _MOST_SEARCHES[emulated] + 1):
-        found, heavy = _search(annealer, tempering, clouds[-1], emulated)
-        # A shear is only known as far as its points go, so it is refitted to those that it brings.
-        stretching = searches == 1 and bool(annealer.reference.frame.shears)
-        if heavy < _LIGHT_TAILS * searches**1.5 and not stretching:
-            break
-        if searches < _MOST_SEARCHES[emulated]:
-            clouds = [*clouds[-2:], found]
-            annealer = fitted(clouds)
-    annealer, trial = annealer.tuned(found, explorer.rng)
-    # A small sample of heavy-tailed weights can look well behaved.
-    return annealer, trial, min(max(heavy / _LIGHT_TAILS, 1), _MOST_CAUTION)
+    while True:
+        with suppress(_RefutedError):
+            return _Builder(emulation, sample).build()
 
 
-def _search(
-    annealer: Annealer, tempering: Tempering, cloud: Cloud, emulated: bool
-) -> tuple[Cloud, float]:
-    """A new cloud, with any tails that `cloud` lacks, and the mass that was found in such tails.
+class _Builder:
+    def __init__(self, emulation: Emulation, sample: Array | None) -> None:
+        self.emulation, self.emulated = emulation, emulation.fit is not None
+        survey, self.sample = emulation.survey, sample
+        self.effort = (_QUICK if sample is None else _THOROUGH) if self.emulated else _WITH_SOLVES
+        self.model: Model = emulation.fit.emulator if emulation.fit else survey.model
+        self.tempering, self.start = emulation.tempering(self.model), survey.sample(1.0)
+        # A stand-in is sampled a little flattened, to reach the mass that its errors would hide.
+        own = emulation.misfit(1.0) if self.emulated else 0
+        doubt = min(survey.corrections.doubt + own, _MOST_DOUBT)
+        self.beta = max(1 - np.sqrt(doubt / (self.start.log_likelihood.var() + 1e-9)), _FLATTEST)
+        # Flattening can't widen a hard edge, so there more weight goes to plain draws.
+        self.defence = 1.0 if survey.scorer.has_excluded else _LEAST_DEFENCE + doubt / 2
 
-    Moves are slow to fill a tail that the reference neglects, and a reference fitted to their cloud
-    neglects it again. One draw that lands there carries the tail's whole weight at once.
-    """
-    width, rng = cloud.z.shape[1] + cloud.outputs.shape[1], tempering.rng
-    pool = annealer.draw(min(_SEARCH_SIZES[emulated], max(_MOST_NUMBERS // width, len(cloud))), rng)
-    weights = normalise(pool.log_mass)
-    heavy = float(weights[weights > _HEAVY / len(weights)].sum())
-    # A few draws with most of the weight are clues, but no sample.
-    trusted = int(len(cloud) * min(0.5, 1 / np.square(weights).sum() / 200 + 0.1))
-    log_weights = pool.log_base + annealer.beta * pool.states.log_likelihood
-    mixed = Cloud.join([pool.states[resample(log_weights, trusted, rng)], cloud[trusted:]])
-    return tempering.move(mixed, annealer.reference, annealer.beta, _MEMORIES[emulated]), heavy
+    def build(self) -> Sampler:
+        self._gather()
+        found = self._plain() or self._sheared()
+        # A small sample of heavy-tailed weights can look well behaved.
+        caution = min(max(found.heavy / _LIGHT_TAILS, 1), _MOST_CAUTION)
+        return Sampler(*found.annealer.tuned(found.cloud, self.emulation.rng), caution)
+
+    def _gather(self) -> None:
+        tempering, beta, size = self.tempering, self.beta, self.effort.cloud
+        if self.sample is not None:
+            cloud = self.model(self.sample[:size])
+        else:
+            start = self.model(self.start.z) if self.emulated else self.start
+            cloud = tempering.refresh(start, beta, size)
+        self.clouds = [tempering.refresh(cloud, beta, size)]
+        if self.emulated and self.emulation.has_lost_a_mode(tempering, self.clouds[0], beta):
+            self.emulation.fit = None
+            raise _RefutedError
+        if self.sample is None and not tempering.is_plain:
+            self.clouds.insert(0, cloud)
+
+    def _plain(self) -> _Search | None:
+        if not self.tempering.is_plain:
+            return None
+        found = self._search(self.tempering.reference(self.clouds[0], self.beta, Form.PLAIN))
+        return found if found.heavy < _LIGHT_TAILS and found.ess > _FAIR_ESS else None
+
+    def _sheared(self) -> _Search:
+        may_condition = type(self.emulation.survey.problem.likelihood) is Gaussian
+        for searches in range(1, self.effort.searches + 1):
+            cloud, informant = Cloud.join(self.clouds), self._informant(self.clouds[-1])
+            reference = self.tempering.reference(cloud, self.beta, Form.SHEARED, informant)
+            found = self._search(reference)
+            # A funnel is only known as far as its points go, so it is refitted to those it brings.
+            stretching = searches == 1 and reference.frame.pivot is not None and found.heavy > 0
+            light = found.heavy < _LIGHT_TAILS * searches**1.5 and not stretching
+            if may_condition and found.ess < _FAIR_ESS and (light or searches > 1):
+                if conditioned := self._conditioned(found.ess):
+                    return conditioned
+                may_condition = False
+            if light:
+                break
+        return found
+
+    def _conditioned(self, to_beat: float) -> _Search | None:
+        """Follow the ridges by the model itself, where a fit to the cloud can't."""
+        for _ in range(_MOST_CONDITIONED):
+            cloud = Cloud.join(self.clouds[-2:])
+            reference = self.tempering.reference(
+                cloud, self.beta, Form.MIXTURE, None, self._residuals
+            )
+            found = self._search(reference, _CONDITIONED_DRAWS)
+            if self.emulated and self.emulation.errs_at(found.cloud):
+                raise _RefutedError
+            if found.heavy < _LIGHT_TAILS and found.ess > _FAIR_ESS:
+                return found
+            if found.ess < to_beat / 10:
+                return None
+        return found if found.ess > max(2 * to_beat, _FAIR_ESS / 2) else None
+
+    def _residuals(self, z: Array) -> Array:
+        survey, cloud = self.emulation.survey, self.model(z)
+        assert isinstance(survey.problem.likelihood, Gaussian)
+        outputs = (cloud if self.emulated else survey.model.predicted(cloud)).outputs
+        return np.sqrt(self.beta) * survey.problem.likelihood.residuals(outputs)
+
+    def _informant(self, cloud: Cloud) -> Informant | None:
+        emulation, training = self.emulation, self.emulation.training
+
+        def extend(direction: Array) -> Array:
+            measure = training.measure(cloud)
+            slopes = measure(training.mean_slopes(cloud))
+            return extended(self.model, cloud, direction, measure, slopes, emulation.rng)
+
+        return Informant(emulation.fit.emulator.outputs, extend) if emulation.fit else None
+
+    def _search(self, reference: Reference, draws: int | None = None) -> _Search:
+        """Look for tails that the latest cloud lacks, and add a cloud that has them.
+
+        Moves are slow to fill a tail that the reference neglects, and a reference fitted to their
+        cloud neglects it again. One draw that lands there carries the tail's whole weight at once.
+        """
+        annealer = Annealer(self.model, reference, self.tempering.sizes, self.beta, self.defence)
+        cloud = self.clouds[-1]
+        width, rng = cloud.z.shape[1] + cloud.outputs.shape[1], self.emulation.rng
+        draws = draws or max(self.effort.draws, self.emulated * _FREE_NUMBERS // width)
+        pool = annealer.draw(min(draws, max(_MOST_NUMBERS // width, len(cloud))), rng)
+        log_weights = pool.log_base + self.beta * pool.states.log_likelihood
+        weights, share = normalise(log_weights) * pool.walkers, ess(log_weights)
+        # A few draws with most of the weight are clues, but no sample.
+        trusted = int(len(cloud) * min(0.5, share * pool.walkers / 200 + 0.1))
+        mixed = Cloud.join([pool.states[resample(log_weights, trusted, rng)], cloud[trusted:]])
+        moved = self.tempering.move(mixed, annealer.reference, self.beta, _MEMORY)
+        self.clouds = [*self.clouds[-2:], moved]
+        heaviest = np.argsort(-weights)[: np.count_nonzero(weights > _HEAVY)]
+        heavy, clues = weights[heaviest].sum() / pool.walkers, pool.states[heaviest[:_CLUES]]
+        if self.emulated and heavy > _SUSPECT_TAILS and self.emulation.refutes(clues):
+            raise _RefutedError
+        return _Search(annealer, moved, heavy, share)

@@ -14,6 +14,7 @@ _ROOM = 2.0
 _PATIENCE = 64  # how much a sample may grow while only its diagnostics fail
 _REPAIR_PATIENCE = 12
 _MOST_GROWTH = 256  # how much it may grow before it meets the default goal
+_SLOW_RATE = 0.25
 _BLOW_UP = 25
 _ZERO = 1e-3  # posterior standard deviations
 
@@ -27,22 +28,36 @@ class Verdict:
 class Stopping:
     """`prior_range` is how far each component of the quantity ranged over draws from the prior."""
 
-    def __init__(self, goal: Goal, prior_range: Array) -> None:
-        self.goal, self.prior_range = goal, prior_range
+    def __init__(self, goal: Goal, prior_range: Array, units: Array | float) -> None:
+        self.goal, self.prior_range, self._units = goal, prior_range, units
         self._first_size = self._doubted_at = self._default_met_at = 0.0
         self._least_variance = np.inf
+        self._doubted_errors: Array | float = 0.0
 
     def error(self, summary: Summary) -> Array:
         """A component that never varied may yet do so, in a region too rare to have been met."""
         rarity = max(summary.variance[0], 1 / summary.size)
-        return np.sqrt(summary.variance[1:]) + 1.5 * rarity * self._unseen_range(summary)
+        return self.errors(summary)[1:] + 1.5 * rarity * self._unseen_range(summary)
+
+    def errors(self, summary: Summary) -> Array:
+        """Of the log evidence and the mean.
+
+        Once a few samples have been seen to rule them, they are not believed to fall as fast as
+        the root of the sample's size: with heavy tails they don't.
+        """
+        slowly = self._doubted_errors * (self._doubted_at / summary.size) ** _SLOW_RATE
+        return np.maximum(np.sqrt(summary.variance), slowly)
+
+    def tolerance(self, size: Array, sd: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return self.goal.tolerance(size * self._units, sd * self._units) / self._units
 
     def judge(self, summary: Summary, work: float) -> Verdict | None:
         """`work` is what the samples behind the summary cost. None means go on."""
         self._first_size = self._first_size or summary.size
         error, stuck = self.error(summary), self._unseen_range(summary) > 0
         # A mean near zero could stray far enough by chance to meet a relative tolerance.
-        tolerance = self.goal.tolerance(np.abs(summary.mean) - 3 * error, summary.sd)
+        tolerance = self.tolerance(np.abs(summary.mean) - 3 * error, summary.sd)
         met = error <= tolerance
         met |= (summary.sd <= _rounding(summary)) & ~stuck & (error <= _rounding(summary))
         # Uneven weights make a rough error bar, which will do if it has room to be wrong.
@@ -50,7 +65,9 @@ class Stopping:
         if met.all() and _reliable(summary, _FEWEST_DOF / (_ROOM if roomy else 1)):
             return Verdict(True, "the tolerance is met")
         if (met | stuck).all():
-            self._doubted_at = self._doubted_at or summary.size
+            if not self._doubted_at:
+                self._doubted_at = summary.size
+                self._doubted_errors = np.sqrt(summary.variance) * met.all()
             if summary.size > _PATIENCE * self._doubted_at:
                 return Verdict(False, _HEAVY_TAILS if met.all() else _NEVER_VARIED)
         if self.goal.max_work is None:
@@ -69,6 +86,7 @@ class Stopping:
     ) -> Verdict | None:
         if not open_.any():
             return None
+        hoped = self.tolerance(np.abs(summary.mean) + 3 * error, summary.sd)[open_]
         mean, sd, error = np.abs(summary.mean[open_]), summary.sd[open_], error[open_]
         default = DEFAULT_ACCURACY * sd
         if (error <= default).all():
@@ -77,7 +95,6 @@ class Stopping:
             _MOST_GROWTH * self._first_size, 4 * MOST_SAMPLES * self._default_met_at
         ):
             return Verdict(False, _NO_PROGRESS)
-        hoped = self.goal.tolerance(mean + 3 * error, sd)
         far, zero = hoped * np.sqrt(MOST_SAMPLES) < default, mean < 3 * error
         if (
             self.goal.atol is None

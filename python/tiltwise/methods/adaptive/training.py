@@ -1,7 +1,8 @@
 """Fit the emulator to the solves that exploration has made, and measure how far off it is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,15 +12,19 @@ from tiltwise.methods.adaptive.discrepancy import misfit
 from tiltwise.methods.adaptive.ladder import without_blow_ups
 from tiltwise.methods.adaptive.pilots import relevance
 from tiltwise.methods.adaptive.surrogate import BaseLevel, Emulator
+from tiltwise.numerics.linearised import Linearised
 from tiltwise.numerics.moves import Cloud
-from tiltwise.numerics.polynomial import Polynomial, feature_count, fit_linear, fit_polynomial
+from tiltwise.numerics.polynomial import Polynomial, Shape, fit_linear, fit_polynomial
 from tiltwise.numerics.regression import spread
+from tiltwise.numerics.sensitivity import Sensitivity
 from tiltwise.problem import Problem
 from tiltwise.solving.solver import failed
 
 _FEWEST_POINTS = 16
 _GOOD_ENOUGH = 0.003
-_SLOPE_PROBES = 1000
+_CHANCE = 4  # how far noise can inflate the squared slope along one direction
+_LOOK_AHEAD = 30  # how far in beta an emulator may leap
+_SLOPE_PROBES = 300
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,8 @@ class Training:
 
     def __init__(self, problem: Problem, most: int) -> None:
         self.problem, self.most = problem, most
-        self.sensitivity = self._relevance = np.zeros((problem.dimension, problem.dimension))
+        self.sensitivity = Sensitivity(np.zeros((problem.dimension, 0)))
+        self.shape = Shape(np.zeros(1), np.eye(problem.dimension, 1))
         self._clouds: list[tuple[float, Cloud]] = []
         self._emulator: Emulator | None = None
         self._clouds_fitted = 0
@@ -52,8 +58,11 @@ class Training:
     def add(self, cloud: Cloud, beta: float) -> None:
         self._clouds.append((beta, cloud[~failed(without_blow_ups(cloud.outputs))]))
 
-    def fit(self, model: BaseLevel, cloud: Cloud, beta: float) -> Fit | None:
-        """An emulator of `model` for use at `beta`, where `cloud` holds predicted outputs."""
+    def fit(self, model: BaseLevel, cloud: Cloud, beta: float, enough: float = 0.0) -> Fit | None:
+        """An emulator of `model` for use at `beta`, where `cloud` holds predicted outputs.
+
+        Dearer fits are not tried once the misfit is below `enough`.
+        """
         known, weights, latest = self._table(model)
         if latest.sum() < _FEWEST_POINTS:
             return None
@@ -67,9 +76,25 @@ class Training:
                 best, least = fit, error
                 self._emulator = emulator
                 self._learn_directions(cloud.z, known.outputs[latest], residuals, beta)
-            if least < _GOOD_ENOUGH * beta:
+            if least < max(_GOOD_ENOUGH * beta, enough):
                 break
         return best
+
+    def linearised(self, cloud: Cloud) -> Linearised | None:
+        """The emulator about a cloud of its own outputs, if the noise is Gaussian."""
+        likelihood = self.problem.likelihood
+        if type(likelihood) is not Gaussian:
+            return None
+        slopes = likelihood.whiten(likelihood.select(self.mean_slopes(cloud)))
+        return Linearised.about(cloud.z, likelihood.residuals(cloud.outputs), slopes)
+
+    def measure(self, cloud: Cloud) -> Callable[[Array], Array]:
+        """A map of changes in the outputs to units of the noise, for a cloud at the posterior."""
+        return partial(self._in_noise_units, spreads=spread(cloud.outputs))
+
+    def mean_slopes(self, cloud: Cloud) -> Array:
+        """The emulator's mean Jacobian over the cloud, of shape (parameters, outputs)."""
+        return self._slopes(cloud.z).mean(axis=0)
 
     def _candidates(
         self, known: Cloud, weights: Array, latest: np.ndarray
@@ -83,11 +108,10 @@ class Training:
                 old = self._emulator.polynomial
                 yield old, known.outputs[rows] - old(inputs[rows])
         self._clouds_fitted = len(self._clouds)
-        if self._emulator is None or not self._emulator.polynomial.monomials.widths:
-            linear = fit_linear(inputs, known.outputs, weights)
-            yield linear, linear.ridge.held_out[latest]
-        polynomial = fit_polynomial(inputs, known.outputs, weights, self._relevance)
-        yield polynomial, polynomial.ridge.held_out[latest]
+        linear = fit_linear(inputs, known.outputs, weights)
+        yield linear, linear.held_out[latest]
+        polynomial = fit_polynomial(inputs, known.outputs, weights, self.shape)
+        yield polynomial, polynomial.held_out[latest]
 
     def _table(self, model: BaseLevel) -> tuple[Cloud, Array, np.ndarray]:
         """The most relevant distinct points, their weights, and which came at the latest beta."""
@@ -97,7 +121,7 @@ class Training:
         rows = rows[np.lexsort((rows, betas[rows]))][-self.most :]
         weights = relevance(betas[rows], betas.max(initial=0))
         # Old points from far away spoil a fit that has enough near ones.
-        needed = 2 * feature_count(self._relevance, len(rows))
+        needed = 2 * (self.problem.dimension + self.shape.nonlinear_count(len(rows)))
         kept = (weights > 0.02) | (np.arange(len(rows)) >= len(rows) - needed)
         rows, weights = rows[kept], weights[kept]
         return model.predicted(known[rows]), np.maximum(weights, 1e-9), weights > 0.9
@@ -106,20 +130,23 @@ class Training:
         def measured(changes: Array) -> Array:
             return self._in_noise_units(changes, spread(outputs) * np.sqrt(beta))
 
-        jacobians = [measured(jacobian) for jacobian in self._slopes(z)]
-        self.sensitivity = np.add.reduce([j @ j.T for j in jacobians]) / len(jacobians)
+        self.sensitivity = Sensitivity.of([measured(jacobian) for jacobian in self._slopes(z)])
+        # The diagonal brings in inputs that matter along directions where their effects cancel.
+        strengths, axes = self.sensitivity.leading(self.sensitivity.diagonal)
+        unexplained = np.square(measured(residuals)).sum(axis=1).mean()
+        noise = _CHANCE * unexplained / len(outputs)
         # What the emulator doesn't explain may depend on any direction.
-        unexplained = np.square(measured(residuals)).sum(axis=1).mean() / z.shape[1]
-        self._relevance = self.sensitivity + 0.1 * unexplained * np.eye(z.shape[1])
+        anywhere = 0.1 * unexplained / z.shape[1] * min(1, _LOOK_AHEAD * beta)
+        self.shape = Shape(np.maximum(strengths - noise, 0) + anywhere, axes)
 
     def _slopes(self, z: Array) -> Array:
-        """The emulator's Jacobians at a few of the points, by finite differences."""
+        """The emulator's Jacobians at a few of the points."""
         assert self._emulator is not None
-        dimension, step = z.shape[1], 1e-4
-        offsets = np.vstack([np.zeros(dimension), step * np.eye(dimension)])
-        z = z[: np.clip(_SLOPE_PROBES // dimension, 4, 32)]
-        outputs = np.array([self._emulator.outputs(point + offsets) for point in z])
-        return (outputs[:, 1:] - outputs[:, :1]) / step
+        z = z[: np.clip(_SLOPE_PROBES // z.shape[1], 4, 32)]
+        prior, step = self.problem.prior_map, 1e-5
+        inputs = prior.natural(z)
+        stretch = (prior.natural(z + step) - inputs) / step
+        return self._emulator.polynomial.jacobians(inputs) * stretch[:, :, None]
 
     def _in_noise_units(self, changes: Array, spreads: Array) -> Array:
         """For outputs with no stated noise, their `spreads` in the cloud stand in for it."""

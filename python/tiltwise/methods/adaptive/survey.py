@@ -1,0 +1,36 @@
+"""What exploration knows so far: a population of solved points, and the levels' corrections."""
+
+import numpy as np
+
+from tiltwise.methods.adaptive.corrections import Corrections
+from tiltwise.methods.adaptive.population import Population
+from tiltwise.methods.adaptive.surrogate import BaseLevel
+from tiltwise.numerics.moves import Cloud
+from tiltwise.solving.scoring import Scorer
+from tiltwise.solving.solver import Solver
+
+_PARTICLES = 512
+
+
+class Survey:
+    """The `population` is scored by the corrected base level, which is the `model`."""
+
+    population: Population
+    corrections: Corrections
+
+    def __init__(self, solver: Solver, scorer: Scorer, rng: np.random.Generator) -> None:
+        self.solver, self.scorer, self.problem, self.rng = solver, scorer, solver.problem, rng
+        self.size = _PARTICLES
+        # A linear emulator needs more solves than there are parameters.
+        self.batch = max(_PARTICLES, 3 * self.problem.dimension)
+
+    @property
+    def model(self) -> BaseLevel:
+        return self.corrections.model
+
+    def sample(self, beta: float) -> Cloud:
+        return self.population.sample(self.size, beta, self.rng)
+
+    def predicted(self, beta: float) -> Cloud:
+        """A sample that holds predictions of the finest level's outputs."""
+        return self.model.predicted(self.sample(beta))
