@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from hard_problems import NORMAL, model
 from known_answers import Case, by_quadrature
-from sampled_answers import SCRAMBLES, Weighted, _cached, _sobol, by_importance
+from sampled_answers import SCRAMBLES, Weighted, by_importance, cached, sobol
 from scipy import special, stats
 from unseen_problems import noisy, with_fresh_data
 
@@ -81,14 +81,14 @@ def by_linearising(problem: tw.Problem, points: int) -> Case:
     widths = WIDENING / np.sqrt(1 + gains**2)
 
     def scramble(rng: np.random.Generator) -> Weighted:
-        z = special.ndtri(_sobol(size, points, rng))
+        z = special.ndtri(sobol(size, points, rng))
         x = mode + z + (z @ axes * (widths - 1)) @ axes.T
         outputs = problem.forward(x, problem.finest)
         log_ratio = (z**2 - x**2).sum(axis=1) / 2 + np.log(widths).sum()
         return noise(x, outputs) + log_ratio, quantity(x, outputs)
 
     settings = points, WIDENING
-    return _cached(problem, settings, lambda rng: [scramble(rng) for _ in range(SCRAMBLES)])
+    return cached(problem, settings, lambda rng: [scramble(rng) for _ in range(SCRAMBLES)])
 
 
 def two_lifetimes() -> Case:

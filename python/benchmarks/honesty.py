@@ -13,6 +13,7 @@ import time
 import warnings
 from dataclasses import dataclass
 
+import fresh_problems
 import hard_problems
 import numpy as np
 import unseen_problems
@@ -23,6 +24,20 @@ import tiltwise as tw
 
 LEAST_COVERAGE, WORST_ERROR = 0.9, 6
 GRID_ERROR = 1e-6  # granted to answers by quadrature or algebra, in sd and in the log evidence
+
+CASES = hard_problems.CASES | unseen_problems.CASES | fresh_problems.CASES
+# These were written without sight of the method, but it has since been changed to get them right.
+TUNED = [
+    *hard_problems.CASES,
+    "drug_absorption",
+    "pollution_source",
+    "unknown_roughness",
+    "elliptic_quiet",
+    "aliased_vibration",
+    "surface_heat_flux",
+    "gravity_survey",
+]
+UNSEEN = [name for name in CASES if name not in TUNED]
 
 
 @dataclass(frozen=True)
@@ -79,9 +94,8 @@ def main() -> int:
     parser.add_argument("--unseen", action="store_true", help="the suite that was not tuned on")
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
-    cases = hard_problems.CASES | unseen_problems.CASES | unseen_problems.TUNED_ON
-    if unknown := set(arguments.problems) - set(cases):
-        parser.error(f"no problem is called {min(unknown)}; choose from {', '.join(cases)}")
+    if unknown := set(arguments.problems) - set(CASES):
+        parser.error(f"no problem is called {min(unknown)}; choose from {', '.join(CASES)}")
     if arguments.seeds < 1:
         parser.error("--seeds must be at least 1")
     print(
@@ -90,9 +104,8 @@ def main() -> int:
     )
     everything: list[Score] = []
     with one_thread():
-        tuned = hard_problems.CASES | unseen_problems.TUNED_ON
-        for name in arguments.problems or (unseen_problems.CASES if arguments.unseen else tuned):
-            case = cases[name]()
+        for name in arguments.problems or (UNSEEN if arguments.unseen else TUNED):
+            case = CASES[name]()
             scores = [score(case, seed) for seed in range(arguments.seeds)]
             report(name, scores)
             everything += scores

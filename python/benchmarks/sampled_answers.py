@@ -45,7 +45,7 @@ def by_importance(problem: tw.Problem, *modes: Sequence[float], points: int = 2*
             for groups in draws
         ]
 
-    return _cached(problem, (modes, points), scrambles)
+    return cached(problem, (modes, points), scrambles)
 
 
 def by_newton_map(problem: tw.Problem, points: int = 2**12) -> Case:
@@ -60,7 +60,7 @@ def by_newton_map(problem: tw.Problem, points: int = 2**12) -> Case:
         return plain.elliptic_pressure(u, None)[:, [0, 2]]
 
     def scramble(rng: np.random.Generator) -> Weighted:
-        cube = _sobol(50, points, rng)
+        cube = sobol(50, points, rng)
         target, u = noise.data + np.asarray(noise.sd) * special.ndtri(cube[:, :2]), 2 * cube - 1
         u[:, :2] = 0
         for _ in range(8):
@@ -73,10 +73,10 @@ def by_newton_map(problem: tw.Problem, points: int = 2**12) -> Case:
         log_weights = -np.log(4 * np.abs(np.linalg.det(slopes)))
         return np.where(inside, log_weights, -np.inf), plain.elliptic_qoi(u)
 
-    return _cached(problem, points, lambda rng: [scramble(rng) for _ in range(SCRAMBLES)])
+    return cached(problem, points, lambda rng: [scramble(rng) for _ in range(SCRAMBLES)])
 
 
-def _sobol(dimension: int, points: int, rng: np.random.Generator) -> Array:
+def sobol(dimension: int, points: int, rng: np.random.Generator) -> Array:
     return stats.qmc.Sobol(dimension, seed=rng).random(points) + 2.0**-31  # never exactly 0
 
 
@@ -120,7 +120,7 @@ def _drawn(
     dof, groups = 1 + problem.dimension, []
     densities = [stats.multivariate_t(centre, shape, df=dof) for centre, shape in parts]
     for centre, shape in parts:
-        cube = _sobol(problem.dimension + 1, points, rng)
+        cube = sobol(problem.dimension + 1, points, rng)
         radius = np.sqrt(dof / stats.chi2.ppf(cube[:, :1], dof))
         z = centre + radius * special.ndtri(cube[:, 1:]) @ np.linalg.cholesky(shape).T
         log_mixture = special.logsumexp([d.logpdf(z) for d in densities], axis=0, b=1 / len(parts))
@@ -149,7 +149,7 @@ def _summary(scrambles: list[Weighted]) -> dict[str, Any]:
     }
 
 
-def _cached(
+def cached(
     problem: tw.Problem,
     settings: object,
     scrambles: Callable[[np.random.Generator], list[Weighted]],

@@ -110,8 +110,8 @@ def test_a_conditioned_reference_is_normalised_and_follows_the_ridge_into_its_ta
         z, len(z), directions, 1.0, Form.PLAIN, residuals=lambda z: banana(z).outputs / WIDTH
     )
     assert is_invertible_and_normalised(reference, banana)
-    far = banana_points(200, np.random.default_rng(1), spread=1.2)
-    assert np.abs(reference.place(far).t[0]).max() < 8 * WIDTH
+    far = banana_points(200, np.random.default_rng(1), spread=0.8)
+    assert np.abs(reference.place(far).t[0]).max() < 5 * WIDTH < np.abs(far[:, 1]).max() / 2
 
 
 def test_extension_follows_a_ridge_beyond_its_points():

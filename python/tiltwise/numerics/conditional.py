@@ -48,7 +48,7 @@ class Conditional:
             t[:thin] = (modes + np.linalg.solve(whiteners, t[:thin].T[..., None])[..., 0]).T
         return -np.log(np.einsum("nii->ni", whiteners)).sum(axis=1)
 
-    def _laplace(self, wide: Array) -> tuple[Array, Array]:
+    def _laplace(self, wide: Array) -> tuple[Array, np.ndarray]:
         """The thin coordinates' modes, and Cholesky factors of their precisions."""
         modes, thin = self.guess[0] + wide @ self.guess[1:], len(self.scales)
         for _ in range(_STEPS):

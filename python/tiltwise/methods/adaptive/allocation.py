@@ -28,6 +28,7 @@ class Allocation:
 
     costs: Array
     surprises: Array
+    credits: Array  # how many observations a term is as good as while it has none
     states: int  # how many observations of the finer terms one walker can supply
 
     def more(self, counts: Array, variances: Array) -> Array:
@@ -71,11 +72,12 @@ class Allocation:
             sizes[-1] = max(sizes[-1], _FINEST_SHARE * (sizes @ self.costs) / self.costs[1:].sum())
             sizes[1:] = np.maximum.accumulate(sizes[:0:-1])[::-1]
             sizes[0] = max(sizes[0], sizes[1] / self.states)
-        # One observation of a term is no better than none.
-        return np.where(sizes < 2, 0, np.floor(sizes))
+        # Too few observations of a term are worse than none, unless a finer one needs them.
+        useful = sizes >= np.where(self.surprises > 0, 2, 2 * self.credits)
+        return np.where(np.maximum.accumulate(useful[::-1])[::-1], np.floor(sizes), 0)
 
     def _error(self, counts: Array, variances: Array) -> float:
         divisors = np.maximum(counts, 1)
         sampled = np.where(counts > 0, variances / divisors, 0).sum()
-        absent = np.where(counts == 0, np.sqrt(variances), 0).sum()
+        absent = np.where(counts == 0, np.sqrt(variances / self.credits), 0).sum()
         return float(sampled + absent**2 + (self.surprises / divisors**2).sum())

@@ -52,10 +52,7 @@ class Emulation:
         return Tempering(model, self.training.sensitivity, self._sizes, self.rng, cheap)
 
     def refit(self, beta: float) -> None:
-        survey = self.survey
-        # Short of the posterior, it is the corrections that limit a leap if they are the rougher.
-        enough = survey.corrections.doubt if survey.population.beta < 1 else 0.0
-        self.fit = self.training.fit(survey.model, survey.predicted(beta), beta, enough)
+        self.fit = self.training.fit(self.survey.model, self.survey.predicted(beta), beta)
 
     def misfit(self, beta: float, wary: bool = False) -> float:
         return self.fit.misfit(self.survey.predicted(beta), beta, wary) if self.fit else np.inf

@@ -47,11 +47,11 @@ class Explorer:
             self._start(
                 self.problem.finest if surprises == _MOST_SURPRISES else base, surprises > 0
             )
-            before = self.solver.work
-            if self._temper() > 1:  # one leap means an emulator that is right all over the prior
-                self._scout(self.solver.work - before)
+            before, steps = self.solver.work, self._temper()
             expected = LEAST_AGREEMENT * np.exp(-2 * min(self.survey.corrections.doubt, 1))
-            if self._correct(final=True) < expected and surprises < _MOST_SURPRISES:
+            # A single leap means an emulator that is right all over the prior.
+            agreement = self._scout(self.solver.work - before) if steps > 1 else 1.0
+            if agreement * self._correct(final=True) < expected and surprises < _MOST_SURPRISES:
                 surprises += 1
                 continue
             self._train()
@@ -117,23 +117,24 @@ class Explorer:
                 return steps
         raise LostError(f"{_MOST_TEMPERATURES} steps of tempering did not reach the posterior")
 
-    def _scout(self, work: float) -> None:
-        """`work` is what tempering took."""
+    def _scout(self, work: float) -> float:
+        """`work` is what tempering took. Returns the ESS left by any change in the corrections."""
         assert self.prior_cloud is not None
         model, posterior = self.survey.model, self.survey.sample(1.0)
         solves = self.survey.batch + work / self.problem.costs[model.ladder.base]
         count = Scouts.affordable(_SCOUTING_SHARE * solves, self.problem.dimension)
         if count == 0:
-            return
+            return 1.0
         measure = self.emulation.training.measure(model.predicted(posterior))
         scouts = Scouts(model, measure, self.prior_cloud.z[:count])
         peaks = scouts.discoveries(self.emulation.tempering(model), posterior)
-        if len(peaks):
-            # The corrections were learnt elsewhere, so the true peaks may lie some way off.
-            self.survey.corrections.pilot_at(peaks)
-            self._correct(final=False)
-            scouts = Scouts(self.survey.model, measure, peaks)
-            self._mix_in(scouts.surroundings(self.survey.rng))
+        if len(peaks) == 0:
+            return 1.0
+        # The corrections were learnt elsewhere, so the true peaks may lie some way off.
+        self.survey.corrections.pilot_at(peaks)
+        agreement = self._correct(final=False)
+        self._mix_in(Scouts(self.survey.model, measure, peaks).surroundings(self.survey.rng))
+        return min(agreement, 1.0)
 
     def _mix_in(self, found: Cloud) -> None:
         self.emulation.training.add(found, 1.0)

@@ -13,6 +13,7 @@ from tiltwise.numerics.regression import spread
 
 _SLOWEST_RATE = 0.9
 _FEW_PILOTS = 4
+_PILOTS_PER_OBSERVATION = 8
 
 
 class Forecast:
@@ -46,6 +47,16 @@ class Forecast:
                 variance = np.maximum(variance, variances[-1] * rung.rate**4)
             variances.append(variance)
         return np.array(variances)
+
+    @property
+    def credits(self) -> Array:
+        """How many observations each term is as good as before it has any.
+
+        A correction fitted to n pilots leaves a mean of about its spread over √n.
+        """
+        pilots = [rung.weights.sum() for rung in self.ladder.rungs]
+        counts = [0.0] * (len(self.term_variances) - len(pilots)) + pilots
+        return np.maximum(np.array(counts) / _PILOTS_PER_OBSERVATION, 1)
 
     def mesh_error(self) -> Array | None:
         """The shift in the answer if differences go on shrinking as the last two did."""

@@ -22,10 +22,9 @@ _BLOWN_UP = 1e100
 
 @dataclass(frozen=True)
 class Rung:
-    """difference ≈ rate · (the difference below) + fit(features, that difference @ below_axes)."""
+    """difference ≈ rate · (the difference below) + fit(features)."""
 
     rate: float
-    below_axes: Array
     fit: Ridge | Polynomial
     differences: Array  # at the pilot points
     errors: Array  # there, when each is left out
@@ -100,8 +99,7 @@ class Ladder:
         expected = self._rate(self.top + 1)
         rate, rates_without = _fit_rate(below, differences, weights, expected)
         residuals = differences - rate * below
-        below_axes = principal_axes(below, _MOST_OUTPUT_FEATURES)[:, : None if self.rungs else 0]
-        features = np.hstack([self._features(z, solved[0]), below @ below_axes])
+        features = self._features(z, solved[0])
         slopes = np.zeros((features.shape[1], residuals.shape[1]))
         fits: list[Ridge | Polynomial] = [Ridge(np.zeros(residuals.shape[1]), slopes, residuals)]
         if len(z) > 1:
@@ -113,9 +111,7 @@ class Ladder:
         fit = min(fits, key=lambda fit: _log_size(fit.held_out, weights))
         # The rate too must be judged on points that it has not seen.
         errors = fit.held_out + (rate - rates_without)[:, None] * below
-        return replace(
-            self, rungs=(*self.rungs, Rung(rate, below_axes, fit, differences, errors, weights))
-        )
+        return replace(self, rungs=(*self.rungs, Rung(rate, fit, differences, errors, weights)))
 
     def _climb(self, z: Array, solved: list[Array], top: int) -> Array:
         outputs = solved[0]
@@ -126,10 +122,9 @@ class Ladder:
         for index, level in enumerate(range(self.base + 1, top + 1), start=1):
             known = ~failed(without_blow_ups(solved[index])) if index < len(solved) else nowhere
             if not known.all():
-                below, difference = difference, self._rate(level) * difference
+                difference = self._rate(level) * difference
                 if level <= self.top:
-                    rung = self.rungs[index - 1]
-                    difference += rung.fit(np.hstack([features, below @ rung.below_axes]))
+                    difference += self.rungs[index - 1].fit(features)
             if known.any():
                 difference = np.where(known[:, None], solved[index] - outputs, difference)
             outputs = outputs + difference

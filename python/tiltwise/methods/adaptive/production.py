@@ -44,6 +44,7 @@ class Production:
         self.emulated = not isinstance(annealer.model, BaseLevel)
         self.levels = range(base.ladder.base - self.emulated, self.problem.levels)
         self.predicted, self._scale = forecast.term_variances, forecast.scale
+        self._credits = forecast.credits
         self.tally = Tally(len(self.levels), forecast.centre)
         self._trial_values = self._values(
             0, self._predicted(trial.cloud), np.ones(len(trial.cloud))
@@ -67,7 +68,7 @@ class Production:
         self.first_walkers = max(first_states // self._states, _FEWEST_WALKERS)
 
     def summary(self) -> Summary:
-        summary = self.tally.summary(self.predicted)
+        summary = self.tally.summary(self.predicted, self._credits)
         unseen = (self._surprises() / np.maximum(self.tally.counts, 1) ** 2).sum()
         extra = unseen * np.append(1 / _SURPRISE, summary.sd**2)
         # The bias from regions that exploration found and the walkers have yet to reach.
@@ -94,7 +95,7 @@ class Production:
         return harvest
 
     def _allocation(self) -> Allocation:
-        return Allocation(self._costs(), self._surprises(), self._states)
+        return Allocation(self._costs(), self._surprises(), self._credits, self._states)
 
     def _first(self) -> Array:
         more = np.zeros(len(self.levels))

@@ -116,15 +116,17 @@ class _Builder:
 
     def _sheared(self) -> _Search:
         may_condition = type(self.emulation.survey.problem.likelihood) is Gaussian
+        best = 0.0
         for searches in range(1, self.effort.searches + 1):
             cloud, informant = Cloud.join(self.clouds), self._informant(self.clouds[-1])
             reference = self.tempering.reference(cloud, self.beta, Form.SHEARED, informant)
             found = self._search(reference)
+            best = max(best, found.ess)
             # A funnel is only known as far as its points go, so it is refitted to those it brings.
             stretching = searches == 1 and reference.frame.pivot is not None and found.heavy > 0
             light = found.heavy < _LIGHT_TAILS * searches**1.5 and not stretching
             if may_condition and found.ess < _FAIR_ESS and (light or searches > 1):
-                if conditioned := self._conditioned(found.ess):
+                if conditioned := self._conditioned(best):
                     return conditioned
                 may_condition = False
             if light:

@@ -61,7 +61,7 @@ class Stopping:
         met = error <= tolerance
         met |= (summary.sd <= _rounding(summary)) & ~stuck & (error <= _rounding(summary))
         # Uneven weights make a rough error bar, which will do if it has room to be wrong.
-        roomy = (_ROOM * error <= tolerance).all() and summary.dof[0] < 2 * _FEWEST_DOF
+        roomy = (_ROOM * error <= tolerance).all() and summary.evenness[0] < 2 * _FEWEST_DOF
         if met.all() and _reliable(summary, _FEWEST_DOF / (_ROOM if roomy else 1)):
             return Verdict(True, "the tolerance is met")
         if (met | stuck).all():
@@ -79,7 +79,7 @@ class Stopping:
         waited = 0 < _REPAIR_PATIENCE * self._doubted_at < summary.size
         blown = summary.variance[0] > _BLOW_UP * self._least_variance
         self._least_variance = min(self._least_variance, summary.variance[0])
-        return bool((waited or blown) and summary.dof[0] < _FEWEST_DOF)
+        return bool((waited or blown) and summary.evenness[0] < _FEWEST_DOF)
 
     def _hopeless(
         self, summary: Summary, error: Array, open_: np.ndarray, work: float
@@ -122,7 +122,7 @@ class Stopping:
 
 def _reliable(summary: Summary, fewest: float) -> bool:
     """Whether no few samples decide the error bars. Of many components, some look bad by chance."""
-    dof = np.append(summary.dof[0], summary.dof[1:][summary.sd > _rounding(summary)])
+    dof = np.append(summary.evenness[0], summary.evenness[1:][summary.sd > _rounding(summary)])
     low = np.quantile(dof, 0.1, method="lower")
     return bool(min(dof[0], low, 2.5 * dof.min()) >= fewest)
 

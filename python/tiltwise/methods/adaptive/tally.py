@@ -13,6 +13,7 @@ from scipy import sparse
 from tiltwise.checks import Array
 
 _SKEW_ALLOWANCE = 4
+_FEW = 32
 _PRIOR_WEIGHT = 8  # a term's predicted variance counts as this many observations
 
 
@@ -37,6 +38,7 @@ class Summary:
     sd: Array
     variance: Array  # (1 + k,): the mean square error
     dof: Array  # (1 + k,): how many equal, independent pieces that variance is worth
+    evenness: Array  # the same, but not counting it against a term that it has few observations
     term_means: Array  # (stages, k): they add up to the mean
     term_variances: Array  # (stages, 1 + k): of one observation
 
@@ -69,8 +71,11 @@ class Tally:
         self._add(stage, walkers, terms, second, walkers)
         self._squares[stage] += np.square(terms).sum(axis=0)
 
-    def summary(self, predicted: Array) -> Summary:
-        """`predicted` holds each term's variance by the pilots, shape (stages, 1 + k)."""
+    def summary(self, predicted: Array, credits: Array) -> Summary:
+        """`predicted` holds each term's variance by the pilots, shape (stages, 1 + k).
+
+        A term with no observations is as good as one with its `credits`.
+        """
         counts = self.counts[:, None]
         divisors = np.maximum(counts, 1)
         terms = self._sums.sum(axis=1) / divisors
@@ -78,7 +83,10 @@ class Tally:
         shift = terms[:, 1:].sum(axis=0) / mass
         pieces = (self._sums - self._counts[:, :, None] * terms[:, None]) / divisors[:, None] / mass
         pieces[:, :, 1:] -= shift * pieces[:, :, :1]
-        variance, dof = _error(pieces.sum(axis=0), _unmeasured(counts, predicted))
+        unmeasured, few = _unmeasured(counts, predicted, credits), counts[:, 0] < _FEW
+        variance, dof = _error(pieces.sum(axis=0), unmeasured)
+        unmeasured += np.square(pieces[few]).sum(axis=(0, 1))
+        evenness = _error(pieces[~few].sum(axis=0), unmeasured)[1]
         term_variances = (self._squares / mass**2 + _PRIOR_WEIGHT * predicted) / (
             counts + _PRIOR_WEIGHT
         )
@@ -87,7 +95,9 @@ class Tally:
         term_means[0] += self.centre + shift
         sd = self._sd(terms, self._second_moments / divisors)
         mean = self.centre + shift
-        return Summary(counts[0, 0], mass, mean, sd, variance, dof, term_means, term_variances)
+        return Summary(
+            counts[0, 0], mass, mean, sd, variance, dof, evenness, term_means, term_variances
+        )
 
     def _moments(self, points: Weighted) -> tuple[Array, Array]:
         # Where a stand-in has no value, any fixed one keeps the sum telescoping.
@@ -122,11 +132,11 @@ def _error(pieces: Array, unmeasured: Array) -> tuple[Array, Array]:
     return variance * (1 + _SKEW_ALLOWANCE / dof), dof
 
 
-def _unmeasured(counts: Array, predicted: Array) -> Array:
+def _unmeasured(counts: Array, predicted: Array, credits: Array) -> Array:
     """What too few observations can't show of their own variance, and the bias of absent terms.
 
-    An absent term's mean is at most its root mean square, and such biases may all add up.
+    Such biases may all add up.
     """
     thin = predicted * _PRIOR_WEIGHT / (counts + _PRIOR_WEIGHT) / np.maximum(counts, 1)
-    absent = np.where(counts == 0, np.sqrt(predicted), 0).sum(axis=0)
+    absent = np.where(counts == 0, np.sqrt(predicted / credits[:, None]), 0).sum(axis=0)
     return np.where(counts > 0, thin, 0).sum(axis=0) + absent**2

@@ -58,11 +58,8 @@ class Training:
     def add(self, cloud: Cloud, beta: float) -> None:
         self._clouds.append((beta, cloud[~failed(without_blow_ups(cloud.outputs))]))
 
-    def fit(self, model: BaseLevel, cloud: Cloud, beta: float, enough: float = 0.0) -> Fit | None:
-        """An emulator of `model` for use at `beta`, where `cloud` holds predicted outputs.
-
-        Dearer fits are not tried once the misfit is below `enough`.
-        """
+    def fit(self, model: BaseLevel, cloud: Cloud, beta: float) -> Fit | None:
+        """An emulator of `model` for use at `beta`, where `cloud` holds predicted outputs."""
         known, weights, latest = self._table(model)
         if latest.sum() < _FEWEST_POINTS:
             return None
@@ -76,7 +73,7 @@ class Training:
                 best, least = fit, error
                 self._emulator = emulator
                 self._learn_directions(cloud.z, known.outputs[latest], residuals, beta)
-            if least < max(_GOOD_ENOUGH * beta, enough):
+            if least < _GOOD_ENOUGH * beta:
                 break
         return best
 
