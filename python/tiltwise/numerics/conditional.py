@@ -17,7 +17,7 @@ _STEPS = 3
 _LONGEST_STEP = 1.5
 _DIFFERENCE = 1e-3
 _THIN = 0.7  # what the data add to the precision, at least
-_MOST_THIN = 24
+_MOST_THIN = 32
 _PROBES = 8
 _MOST_NUMBERS = 2**21
 
@@ -63,7 +63,10 @@ class Conditional:
 
 
 def conditioned(basis: Array, z: Array, rank: int, residuals: Residuals) -> Frame:
-    """A frame for the cloud z, whose layer acts on the first `rank` directions."""
+    """A frame for the cloud z, whose layer acts on the first `rank` directions.
+
+    It has no layer if there are no thin directions, or too many.
+    """
     informed = basis[:, :rank]
     t = z @ informed
     centre = z.mean(axis=0) - t.mean(axis=0) @ informed.T
@@ -71,8 +74,8 @@ def conditioned(basis: Array, z: Array, rank: int, residuals: Residuals) -> Fram
     slopes = _differences(lambda t: residuals(centre + t @ informed.T), t[:_PROBES], rank)[1]
     strengths, axes = np.linalg.eigh(slopes.mean(axis=0) @ slopes.mean(axis=0).T)
     strengths, axes = strengths[::-1], axes[:, ::-1]
-    thin = min(int((strengths > _THIN).sum()), _MOST_THIN, rank - 1)
-    if thin == 0:
+    thin = min(int((strengths > _THIN).sum()), rank - 1)
+    if not 0 < thin <= _MOST_THIN:
         return Frame(basis)
     t, turned = t @ axes, informed @ axes
     layer = Conditional(

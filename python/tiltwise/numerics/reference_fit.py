@@ -46,7 +46,8 @@ class Directions:
 
     def __init__(self, sensitivity: Sensitivity, z: Array, worth: float, beta: float) -> None:
         # Single coordinates matter too: one may bend the ridge, or enter the likelihood directly.
-        gains = _gain(z, worth)
+        # A far mean alone is no reason to turn the axes, so the gain is limited by the variance.
+        gains = np.minimum(_gain(z, worth), 1 + 1 / np.maximum(z.var(axis=0), 1e-24))
         coordinates = sensitivity.diagonal + gains / max(beta, 1e-300)
         self.basis = sensitivity.leading(1e-3 * coordinates, needed=gains > 0)[1]
         self.precisions = sensitivity.along(self.basis)

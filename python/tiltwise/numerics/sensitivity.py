@@ -34,6 +34,11 @@ class Sensitivity:
     def diagonal(self) -> Array:
         return np.square(self.root).sum(axis=1)
 
+    @property
+    def rank(self) -> int:
+        """How many directions the data inform more than the prior does."""
+        return int(np.count_nonzero(np.square(self.root).sum(axis=0) > 1))
+
     def along(self, directions: Array) -> Array:
         return np.square(self.root.T @ directions).sum(axis=0)
 

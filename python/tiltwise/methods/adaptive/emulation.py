@@ -166,13 +166,22 @@ class Emulation:
         size = int(np.clip(_EMULATED_NUMBERS // dimension, survey.size, 4 * survey.size))
         z = survey.sample(start).z if start > 0 else self.rng.standard_normal((size, dimension))
         cloud = model(z)
-        if (line := self.training.linearised(cloud)) and line.holds(beta):
-            drawn, log_weights = line.draw(model, beta, max(2 * size, survey.batch), self.rng)
-            if ess(log_weights) > _NEARLY_LINEAR:
-                return drawn[resample(log_weights, max(size, survey.batch), self.rng)], beta
+        if drawn := self.drawn_directly(cloud, beta, max(size, survey.batch)):
+            return drawn, beta
         if start < beta:
             return tempering.advance(cloud, start, beta, size, self._has_outrun)
         return tempering.refresh(cloud, beta, size, 1 + (beta < start)), beta
+
+    def drawn_directly(self, wider: Cloud, beta: float, size: int) -> Cloud | None:
+        """A sample of the emulator's posterior, if it is nearly linear over a `wider` one."""
+        assert self.fit is not None
+        line = self.training.linearised(wider)
+        if line is None or not line.holds(beta):
+            return None
+        drawn, log_weights = line.draw(self.fit.emulator, beta, 3 * size // 2, self.rng)
+        if ess(log_weights) < _NEARLY_LINEAR:
+            return None
+        return drawn[resample(log_weights, size, self.rng)]
 
     def _has_outrun(self, cloud: Cloud, beta: float) -> bool:
         """Errors weigh in proportion to beta only if the noise is known, so others are watched."""

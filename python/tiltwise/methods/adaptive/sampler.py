@@ -27,6 +27,7 @@ _LIGHT_TAILS = 0.003  # the share of the mass on heavy weights
 _SUSPECT_TAILS = 0.05
 _FAIR_ESS = 0.3
 _MOST_CONDITIONED, _CONDITIONED_DRAWS = 3, 1024
+_POINTS_PER_DIRECTION = 32
 _CLUES = 32
 _MOST_NUMBERS = 2**22
 _FREE_NUMBERS = 2**16  # draws of so many numbers take next to no time
@@ -58,6 +59,10 @@ class _Search(NamedTuple):
     heavy: float
     ess: float
 
+    @property
+    def is_good(self) -> bool:
+        return self.heavy < _LIGHT_TAILS and self.ess > _FAIR_ESS
+
 
 class _RefutedError(Exception):
     """The emulator has been mended or dropped, so the sampler must be built again."""
@@ -88,11 +93,25 @@ class _Builder:
         self.defence = 1.0 if survey.scorer.has_excluded else _LEAST_DEFENCE + doubt / 2
 
     def build(self) -> Sampler:
-        self._gather()
-        found = self._plain() or self._sheared()
+        if not (found := self._linear()):
+            self._gather()
+            found = self._plain() or self._sheared()
         # A small sample of heavy-tailed weights can look well behaved.
         caution = min(max(found.heavy / _LIGHT_TAILS, 1), _MOST_CAUTION)
         return Sampler(*found.annealer.tuned(found.cloud, self.emulation.rng), caution)
+
+    def _linear(self) -> _Search | None:
+        """Exact draws cost so little that a Gaussian can be fitted to many."""
+        if not self.emulated:
+            return None
+        informed = self.emulation.training.sensitivity.rank
+        size = max(self.effort.cloud, _POINTS_PER_DIRECTION * informed)
+        cloud = self.emulation.drawn_directly(self.model(self.start.z), self.beta, size)
+        if cloud is None or self.emulation.has_lost_a_mode(self.tempering, cloud, self.beta):
+            return None
+        self.clouds = [cloud[: self.effort.cloud]]
+        found = self._search(self.tempering.reference(cloud, self.beta, Form.PLAIN))
+        return found if found.is_good else None
 
     def _gather(self) -> None:
         tempering, beta, size = self.tempering, self.beta, self.effort.cloud
@@ -112,7 +131,7 @@ class _Builder:
         if not self.tempering.is_plain:
             return None
         found = self._search(self.tempering.reference(self.clouds[0], self.beta, Form.PLAIN))
-        return found if found.heavy < _LIGHT_TAILS and found.ess > _FAIR_ESS else None
+        return found if found.is_good else None
 
     def _sheared(self) -> _Search:
         may_condition = type(self.emulation.survey.problem.likelihood) is Gaussian
@@ -140,10 +159,12 @@ class _Builder:
             reference = self.tempering.reference(
                 cloud, self.beta, Form.MIXTURE, None, self._residuals
             )
+            if not reference.frame.layers:
+                return None
             found = self._search(reference, _CONDITIONED_DRAWS)
             if self.emulated and self.emulation.errs_at(found.cloud):
                 raise _RefutedError
-            if found.heavy < _LIGHT_TAILS and found.ess > _FAIR_ESS:
+            if found.is_good:
                 return found
             if found.ess < to_beat / 10:
                 return None
