@@ -55,10 +55,8 @@ class Production:
         self._states = max(annealer.states // 2, 1)
         # The finer terms see only the pools that they pick from, so free ones are large.
         free = self.emulated and annealer.steps == 0
-        self._picks_per_walker, self._picks_left = (
-            self._states / (_POOL_PER_PICK if free else 1),
-            0.0,
-        )
+        self._picks_per_walker = self._states / (_POOL_PER_PICK if free else 1)
+        self._picks_left = 0.0
         self.log_scale = np.nan  # weights are in units of exp(log_scale), near the evidence
         width = self.problem.dimension + self.solver.length * len(self.levels) + len(self._scale)
         self._most_rows = max(_MOST_NUMBERS // width, 512)

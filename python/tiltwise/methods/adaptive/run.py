@@ -1,7 +1,6 @@
 """Explore, build a sampler, and sample until the goal is met."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from tiltwise.solving.solver import BudgetSpentError, Solver
 _REPAIRS = 3
 _REVIEW_GROWTH = 4  # of the work, between reviews of what the solves can teach
 _WORTH_A_RESTART = 1.8
-_POOR_SAMPLER = 3.0
+_LEAST_VARIANCE, _POOR_SAMPLER = 0.1, 3.0  # of the first term, relative to the posterior's
 _BROKEN_SAMPLER = 40.0  # variances of a term's weights, relative to the posterior's mass
 _BROKEN_STAGE = 8.0
 
@@ -101,10 +100,7 @@ class _Run:
             self.production = Production(forecast, *sampler, self.streams)
         self.stopping = Stopping(self.goal, np.ptp(self._prior_values(), axis=0), self.scorer.units)
         self._began = self._reviewed = self.solver.work
-        self._thorough, self._price = (
-            sample is not None,
-            partial(self.production.price, forecast.variances()),
-        )
+        self._thorough = sample is not None
 
     def _has_learnt(self, summary: Summary) -> bool:
         """Refit to the sample's own solves. Returns whether that makes it worth starting afresh."""
@@ -115,9 +111,12 @@ class _Run:
         self._reviewed = self.solver.work
         if len(variances) != len(production.levels):
             return False  # the refitted emulator is no good, but the one in use has been
-        first = float(np.max(summary.term_variances[0, 1:] / self.forecast.scale**2)) + 0.1
+        first = (
+            float(np.max(summary.term_variances[0, 1:] / self.forecast.scale**2)) + _LEAST_VARIANCE
+        )
         hoped = first if self._thorough or first < _POOR_SAMPLER else first / 2
-        return _WORTH_A_RESTART * production.price(variances, hoped) < self._price(first)
+        now = production.price(self.forecast.variances(), first)
+        return _WORTH_A_RESTART * production.price(variances, hoped) < now
 
     def _set_aside(self) -> None:
         """Keep the answer so far, in case the work runs out before there is a better one."""

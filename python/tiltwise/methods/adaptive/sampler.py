@@ -157,7 +157,7 @@ class _Builder:
         for _ in range(_MOST_CONDITIONED):
             cloud = Cloud.join(self.clouds[-2:])
             reference = self.tempering.reference(
-                cloud, self.beta, Form.MIXTURE, None, self._residuals
+                cloud, self.beta, Form.MIXTURE, residuals=self._residuals
             )
             if not reference.frame.layers:
                 return None
