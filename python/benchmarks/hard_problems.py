@@ -89,6 +89,22 @@ def late_narrow_mode() -> Case:
     return by_quadrature(problem, (-1, 2, 2000), (-1, 2, 2000))
 
 
+def mode_in_the_tail() -> Case:
+    """One of many peaks lies far out, where corrections learnt elsewhere make it look low."""
+    waves, phases = (
+        np.array([[0.99, -1.46, 0.8], [-0.76, -1.62, -0.29]]),
+        np.array([-0.31, -0.97, -0.55]),
+    )
+    ripples = np.array([[-0.61, -0.27, -1.5], [-0.98, 0.45, 1.19]])
+
+    def forward(x: Array, level: int) -> Array:
+        error = 0.45 * (3.0**-level - 3.0**-3) * np.cos(x @ ripples + phases)
+        return np.where(x[:, :1] > 2.41, np.nan, np.sin(x @ waves + phases) + error)
+
+    problem = model(forward, [0.76, -0.68, 0.76], 0.08, levels=4, on_failure="reject")
+    return by_quadrature(problem, (-6, 2.41, 1500), (-6, 6, 1500))
+
+
 def thin_ridge() -> Case:
     def forward(x: Array, level: int) -> Array:
         return x[:, 1:] - (1 + 0.1 / 4**level) * x[:, :1] ** 2
@@ -303,6 +319,7 @@ CASES: dict[str, Callable[[], Case]] = {
         two_modes_in_twenty,
         coarse_hides_a_mode,
         late_narrow_mode,
+        mode_in_the_tail,
         thin_ridge,
         wavy_ridge,
         ridge_across_a_box,

@@ -23,7 +23,7 @@ from scipy import stats
 from unseen_problems import drug_absorption, unknown_roughness
 
 import tiltwise as tw
-from tiltwise.methods.adaptive import run
+from tiltwise.methods.adaptive import run, sampler
 from tiltwise.methods.adaptive.corrections import Corrections
 from tiltwise.methods.adaptive.scouts import Scouts
 from tiltwise.methods.adaptive.stopping import Stopping
@@ -76,7 +76,13 @@ def test_no_bias_shows_at_a_tight_tolerance(name):
 
 
 @pytest.mark.parametrize(
-    ("make", "runs"), [(drug_absorption, 8), (late_narrow_mode, 6), (aliased_vibration, 3)]
+    ("make", "runs"),
+    [
+        (drug_absorption, 8),
+        (late_narrow_mode, 6),
+        (aliased_vibration, 3),
+        (CASES["mode_in_the_tail"], 6),
+    ],
 )
 def test_modes_that_tempering_loses_are_found(make, runs):
     case = make()
@@ -89,7 +95,7 @@ def test_that_check_catches_a_method_without_scouts(monkeypatch):
     assert not all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(6))
 
 
-def reaches_the_end_of_a_funnel(runs=12):
+def reaches_the_end_of_a_funnel(runs=20):
     """Pooled, so that a bias of a fraction of one run's error shows."""
     case = unknown_roughness()
     results = [tw.estimate(case.problem, rng=seed) for seed in range(runs)]
@@ -103,6 +109,7 @@ def test_the_far_end_of_a_funnel_is_reached():
 
 def test_that_check_catches_a_sampler_that_knows_no_funnels(monkeypatch):
     monkeypatch.setattr(straighten, "_find_funnel", lambda *arguments: (0.0, None))
+    monkeypatch.setattr(sampler._Builder, "_conditioned", lambda *arguments: None)
     assert not reaches_the_end_of_a_funnel()
 
 
@@ -111,6 +118,19 @@ def test_a_prior_of_unknown_scale_and_length():
     result = tw.estimate(case.problem, rng=0)
     assert is_right(result, case)
     assert result.sd == pytest.approx(case.sd, rel=0.2)
+
+
+def test_the_solver_is_not_sent_far_beyond_the_prior():
+    """The layers that straighten this ridge throw some draws hundreds of deviations out."""
+    farthest = []
+
+    def forward(x, level):
+        farthest.append(np.abs(x).max())
+        return x[:, :1] - np.sin(3 * x[:, 1:])
+
+    for seed in range(4):
+        assert tw.estimate(model(forward, [0.3], 0.02, levels=1), rng=seed).converged
+    assert max(farthest) < 12
 
 
 def test_a_cloud_keeps_up_with_an_unknown_noise_level():
@@ -136,6 +156,8 @@ def test_a_quantity_too_extreme_to_square(unit):
     assert is_right(result, dataclasses.replace(case, mean=unit * case.mean))
     assert result.sd / unit == pytest.approx(case.sd, rel=0.1)
     assert (result.error / unit <= 0.01 * case.sd.min()).all()
+    with pytest.warns(tw.AccuracyWarning, match="before sampling"):
+        assert np.isfinite(tw.estimate(problem, max_work=600, rng=0).error).all()
 
 
 @pytest.mark.parametrize("make", [linear, two_modes])

@@ -73,9 +73,10 @@ def funnel_points(count, rng):
 def is_invertible_and_normalised(reference, model):
     """Each model's evidence is 1."""
     placed = reference.sample(20_000, np.random.default_rng(1))
-    again = reference.place(placed.z)
-    assert again.t == pytest.approx(placed.t, abs=1e-7)
-    assert again.log_ratio == pytest.approx(placed.log_ratio, abs=1e-5)
+    again, kept = reference.place(placed.z), np.isfinite(placed.log_ratio)
+    assert kept.mean() > 0.98
+    assert again.t[:, kept] == pytest.approx(placed.t[:, kept], abs=1e-7)
+    assert again.log_ratio[kept] == pytest.approx(placed.log_ratio[kept], abs=1e-5)
     weights = np.exp(model(placed.z).log_likelihood - placed.log_ratio)
     return stats.ttest_1samp(weights, 1).pvalue > FALSE_ALARM
 

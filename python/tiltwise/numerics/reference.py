@@ -38,6 +38,8 @@ class Reference:
     sds: Array  # (k, s, rank), along those axes
     rest_mean: Array  # (d − rank, 1)
     rest_sd: Array
+    reach: Array  # (d,): how far out z may be drawn
+    home: Array  # (d,): a point that stands in for draws beyond that, with no weight
 
     @property
     def rank(self) -> int:
@@ -47,6 +49,11 @@ class Reference:
     def is_mixture(self) -> bool:
         """Whether it has more components than one Gaussian and the prior."""
         return len(self.means) > 2
+
+    @property
+    def width(self) -> int:
+        """How many numbers it holds at once for each point that it draws."""
+        return self.log_weights.size + self.means.size + self.frame.calls**2 // 8
 
     def place(self, z: Array) -> Placed:
         return self._placed(z, *self.frame.to_t(z))
@@ -81,7 +88,13 @@ class Reference:
                 _blend(others, start.z, longer[:, None])
         t += centres
         z, log_prior = self.frame.to_z(t, others)
-        return self._placed(z, t, log_prior)
+        placed = self._placed(z, t, log_prior)
+        # Layers can throw a draw hundreds of prior deviations out, where no solver need work.
+        within = np.abs(z) <= self.reach
+        if not within.all():
+            astray = ~within.all(axis=1)
+            z[astray], placed.log_ratio[astray] = self.home, np.inf
+        return placed
 
     def _placed(self, z: Array, t: Array, log_prior: Array) -> Placed:
         informed, rest = t[: self.rank], (t[self.rank :] - self.rest_mean) / self.rest_sd

@@ -15,7 +15,9 @@ from tiltwise.numerics.straighten import Informant, straightened
 _INFLATIONS = np.array([1.05, 1.8, 4.0, 16.0])  # of variances, but never past the prior's
 _INFLATION_WEIGHTS = np.array([0.6, 0.25, 0.1, 0.05])
 _FULL_INFLATION_RANK = 12  # in more dimensions, a smaller factor moves a component as far
-_PRIOR_WEIGHT = 0.02
+_PRIOR_WEIGHTS = 0.02, 0.08  # in many directions, and in so few that its draws can find things
+_FEW_DIRECTIONS = 4
+_BEYOND_CLOUD, _BEYOND_PRIOR = 4.0, 7.0
 _OVERALL_WEIGHT = 0.08
 _LONG_WEIGHT, _LONG = 0.15, 6.0  # the variance added along a pivot, relative to its own
 _GAP = 0.9  # standard deviations
@@ -83,7 +85,7 @@ def fit_reference(
         fit = _fit_informed(own[:, :rank], worth, floor[:rank], _MIXED[form])
         if frame.pivot is not None:
             fit = _with_a_long_component(fit, own[:, :rank], z @ frame.pivot)
-        return _widened(frame, fit, own[:, rank:], worth, floor[rank:])
+        return _widened(frame, fit, z, own[:, rank:], worth, floor[rank:])
 
     if residuals is not None:
         return fitted(conditioned(basis, z, rank, residuals))
@@ -120,24 +122,34 @@ def _with_a_long_component(fit: Mixture, t: Array, pivot: Array) -> Mixture:
     )
 
 
-def _widened(frame: Frame, fit: Mixture, rest: Array, worth: float, floor: Array) -> Reference:
+def _widened(
+    frame: Frame, fit: Mixture, z: Array, rest: Array, worth: float, floor: Array
+) -> Reference:
     rank = fit.means.shape[1]
     variances, axes = np.linalg.eigh(fit.covariances)
     variances = np.maximum(variances, 1e-15 * variances[:, -1:])[:, None, :]
     inflations = _INFLATIONS ** min(1.0, np.sqrt(_FULL_INFLATION_RANK / rank))
     variances = np.maximum(variances, np.minimum(variances * inflations[:, None], 1.0))
+    prior_weight = _PRIOR_WEIGHTS[rank <= _FEW_DIRECTIONS]
     # Small modes get more than their share, so that they are neither lost nor badly weighed.
-    weights = (0.9 * fit.weights + 0.1 / len(fit.weights)) * (1 - _PRIOR_WEIGHT)
+    weights = (0.9 * fit.weights + 0.1 / len(fit.weights)) * (1 - prior_weight)
     differs = _departure(rest, worth) > 0
     return Reference(
         frame,
-        np.log(np.outer(np.append(weights, _PRIOR_WEIGHT), _INFLATION_WEIGHTS)),
+        np.log(np.outer(np.append(weights, prior_weight), _INFLATION_WEIGHTS)),
         np.vstack([fit.means, np.zeros(rank)]),
         np.concatenate([axes, np.eye(rank)[None]]),
         np.sqrt(np.concatenate([variances, np.ones((1, *variances.shape[1:]))])),
         np.where(differs, rest.mean(axis=0), 0.0)[:, None],
         np.where(differs, np.sqrt(rest.var(axis=0) + floor + 1e-24), 1.0)[:, None],
+        reach(z),
+        z[0],
     )
+
+
+def reach(z: Array) -> Array:
+    """Beyond this, in each coordinate, both the prior and the cloud z leave no mass to speak of."""
+    return np.maximum(np.abs(z).max(axis=0) + _BEYOND_CLOUD, _BEYOND_PRIOR)
 
 
 def _departure(points: Array, worth: float) -> Array:

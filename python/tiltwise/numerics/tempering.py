@@ -25,6 +25,7 @@ _PLAIN_RATE = 0.42
 _STUCK = 0.02
 _APART, _SCATTER = 2.0, 0.25  # standard deviations, and more for each root of a dimension
 _OUT_OF_REACH = 300  # a weight, relative to the typical one
+_OUTSKIRTS = 0.005
 _LOST_SHARE = 0.015
 
 
@@ -95,23 +96,26 @@ class Tempering:
         for done in range(1, _MOST_ROUNDS + 1):
             before, cloud = cloud.log_likelihood.mean(), self._move_halves(cloud, beta)
             # A cloud that lags behind its temperature is still climbing.
-            climb = cloud.log_likelihood.mean() - before
-            if done >= rounds and not climb > _CLIMBING * cloud.log_likelihood.std():
+            with np.errstate(invalid="ignore", over="ignore"):
+                climb = cloud.log_likelihood.mean() - before
+                climbing = climb > _CLIMBING * cloud.log_likelihood.std()
+            if done >= rounds and not climbing:
                 break
         return cloud[self.rng.permutation(size)]
 
     def covers(self, cloud: Cloud, others: Cloud, beta: float) -> bool:
         """Whether a reference fitted to `cloud` reaches nearly all of another sample at `beta`."""
         forms = (Form.PLAIN, Form.MIXTURE) if self.is_plain else (Form.MIXTURE,)
-        return any(self.out_of_reach(cloud, others, beta, f).mean() <= _LOST_SHARE for f in forms)
+        references = (self.reference(cloud, beta, form) for form in forms)
+        return any(_out_of_reach(q, cloud, others, beta).mean() <= _LOST_SHARE for q in references)
 
-    def out_of_reach(
-        self, cloud: Cloud, others: Cloud, beta: float, form: Form = Form.MIXTURE
-    ) -> np.ndarray:
-        """Which of `others` would weigh far too much under a reference fitted to `cloud`."""
-        reference = self.reference(cloud, beta, form)
-        own, theirs = (Walkers.at(c, self.model, reference, beta).excess for c in (cloud, others))
-        return theirs > np.median(own) + np.log(_OUT_OF_REACH)
+    def lie_apart(self, cloud: Cloud, others: Cloud) -> np.ndarray:
+        """Which of `others` lie where a posterior sample has no points, or far too few."""
+        reference = self.reference(cloud, 1.0, Form.MIXTURE)
+        own, theirs = (
+            reference.place(c.z).log_ratio - np.square(c.z).sum(axis=1) / 2 for c in (cloud, others)
+        )
+        return (theirs < np.quantile(own, _OUTSKIRTS)) | _out_of_reach(reference, cloud, others, 1)
 
     def move(self, cloud: Cloud, reference: Reference, beta: float, memory: float) -> Cloud:
         """Move the cloud until the average point remembers only that much of where it was."""
@@ -150,6 +154,14 @@ class Tempering:
                     return walkers.cloud, True
                 most = min(most, 2 * sweeps + 4)
         return walkers.cloud, False
+
+
+def _out_of_reach(reference: Reference, cloud: Cloud, others: Cloud, beta: float) -> np.ndarray:
+    """Which of `others` would weigh far too much, under a reference fitted to `cloud`."""
+    own, theirs = (
+        beta * c.log_likelihood - reference.place(c.z).log_ratio for c in (cloud, others)
+    )
+    return theirs > np.median(own) + np.log(_OUT_OF_REACH)
 
 
 def _is_stuck_apart(walkers: Walkers, memories: Array) -> bool:

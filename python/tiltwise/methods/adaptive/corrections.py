@@ -22,7 +22,7 @@ _PILOTS_PER_MISFIT = 3000  # about the samples that such a level needs for the d
 _CHECKING_SHARES = 0.15, 0.5  # of the work so far, for finer levels: while tempering, at the end
 _CHECKING_SOLVES = 4000  # the work of so many base solves is never too much for the last check
 _ENOUGH_TO_CHECK = 16, 32
-_AT_A_NEW_MODE = 6
+_AT_A_NEW_MODE = 12
 _NEGLIGIBLE = 1e-12
 _SAMPLE = 256
 
@@ -78,6 +78,13 @@ class Corrections:
             )
             for level, rung in enumerate(self.ladder.rungs, start=self.ladder.base + 1)
         )
+
+    def finely(self, z: Array) -> Array:
+        """The finest level's outputs, as predicted from solves at every level that has pilots."""
+        x, levels = self.problem.prior_map(z), range(self.ladder.base + 1, self.ladder.top + 1)
+        with self.solver.phase("pilots"):
+            solved = self.solver.solve_together([(x, level) for level in levels])
+            return self.ladder.predict(z, [self.ladder.solve_base(self.solver, z), *solved])
 
     def pilot_at(self, z: Array) -> None:
         """Solve a few of these points of the posterior, at the levels that have pilots."""

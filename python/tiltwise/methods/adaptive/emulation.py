@@ -145,7 +145,7 @@ class Emulation:
         assert self.fit is not None
         survey, tempering = self.survey, self.tempering(self.fit.emulator)
         (cloud, beta), wanted = self._emulated(tempering, beta), survey.batch // 2
-        if self.has_lost_a_mode(tempering, cloud, beta):
+        if np.isneginf(cloud.log_likelihood).any() or self.has_lost_a_mode(tempering, cloud, beta):
             return None
         if len(cloud) < wanted:
             cloud = tempering.refresh(cloud, beta, 3 * wanted // 2)

@@ -26,6 +26,7 @@ from tiltwise.solving.solver import failed
 
 _MOST_TEMPERATURES = 300
 _MOST_SURPRISES = 3
+_SECOND_WAVE = 3
 _SCOUTING_SHARE = 0.35  # of the work of tempering
 
 
@@ -44,6 +45,7 @@ class Explorer:
         daring = CAREFUL if careful else BOLD
         while True:
             self.emulation = Emulation(self.survey, daring)
+            self._peaks = np.empty((0, self.problem.dimension))
             self._start(
                 self.problem.finest if surprises == _MOST_SURPRISES else base, surprises > 0
             )
@@ -54,6 +56,7 @@ class Explorer:
             if agreement * self._correct(final=True) < expected and surprises < _MOST_SURPRISES:
                 surprises += 1
                 continue
+            self._recover_peaks()
             self._train()
             # A rough emulator hides the tails from its own training, so the cloud may lack them.
             if self.emulation.fit is not None or not self.emulation.leapt_boldly:
@@ -62,6 +65,7 @@ class Explorer:
 
     def include(self, z: Array) -> None:
         """Take in points of high weight, which the cloud or the emulator had missed."""
+        self.survey.corrections.pilots.outdate()
         self._mix_in(self.survey.model(z))
         self._correct(final=True)
         self._train()
@@ -81,14 +85,15 @@ class Explorer:
     def _start(self, base: int, watch_all: bool) -> None:
         survey, solver, size = self.survey, self.solver, self.survey.batch
         survey.corrections = Corrections(solver, survey.scorer, base, watch_all, survey.rng)
-        clouds, exact = list[Cloud](), survey.model.exact
+        clouds, exact, first = list[Cloud](), survey.model.exact, self.prior_cloud is None
         # Small batches first, so that a mistake in the user's functions shows at once.
         for count in (8, 120, size - 128, *[size] * 15):
             affordable = (solver.max_work - solver.work) / self.problem.costs[base]
             shape = int(np.clip(affordable, 1, count)), self.problem.dimension
             clouds.append(survey.model(survey.rng.standard_normal(shape)))
             cloud = Cloud.join([part for part in clouds if part.outputs.shape[1] == solver.length])
-            if len(clouds) > 1 and failed(cloud.outputs).mean() > 0.98:
+            hopeless = failed(cloud.outputs).mean() > (0.98 if len(cloud) >= size else 1 - 1e-9)
+            if len(clouds) > 1 and hopeless and (first or failed(cloud.outputs).all()):
                 raise RunError(f"nearly every solve fails. {solver.last_failure}")
             if len(clouds) == 1:
                 survey.scorer.quantity(cloud.z, cloud.outputs)
@@ -119,26 +124,42 @@ class Explorer:
 
     def _scout(self, work: float) -> float:
         """`work` is what tempering took. Returns the ESS left by any change in the corrections."""
-        assert self.prior_cloud is not None
         model, posterior = self.survey.model, self.survey.sample(1.0)
         solves = self.survey.batch + work / self.problem.costs[model.ladder.base]
         count = Scouts.affordable(_SCOUTING_SHARE * solves, self.problem.dimension)
         if count == 0:
             return 1.0
         measure = self.emulation.training.measure(model.predicted(posterior))
-        scouts = Scouts(model, measure, self.prior_cloud.z[:count])
-        peaks = scouts.discoveries(self.emulation.tempering(model), posterior)
+        tempering, peaks = self.emulation.tempering(model), posterior.z[:0]
+        for wave in (count, _SECOND_WAVE * count):
+            starts = Scouts.starts(wave, self.problem.dimension, self.survey.rng)
+            scouts = Scouts(model, measure, starts)
+            found = scouts.discoveries(tempering, posterior, self.survey.corrections.finely)
+            peaks = np.vstack([peaks, found])
+            if not scouts.found_many_peaks:
+                break
         if len(peaks) == 0:
             return 1.0
         # The corrections were learnt elsewhere, so the true peaks may lie some way off.
         self.survey.corrections.pilot_at(peaks)
         agreement = self._correct(final=False)
-        self._mix_in(Scouts(self.survey.model, measure, peaks).surroundings(self.survey.rng))
+        scouts = Scouts(self.survey.model, measure, peaks)
+        self._peaks = scouts.cloud.z
+        self.survey.corrections.pilots.outdate()
+        self._mix_in(scouts.surroundings(self.survey.rng))
         return min(agreement, 1.0)
+
+    def _recover_peaks(self) -> None:
+        """New corrections can move a thin mode from under the points that were on it."""
+        if len(self._peaks):
+            model, posterior = self.survey.model, self.survey.sample(1.0)
+            measure = self.emulation.training.measure(model.predicted(posterior))
+            scouts, tempering = Scouts(model, measure, self._peaks), self.emulation.tempering(model)
+            if len(scouts.discoveries(tempering, posterior)):
+                self._mix_in(scouts.surroundings(self.survey.rng))
 
     def _mix_in(self, found: Cloud) -> None:
         self.emulation.training.add(found, 1.0)
-        self.survey.corrections.pilots.outdate()
         self._settle(Cloud.join([self.survey.sample(1.0), found]), 1.0, rounds=2)
 
     def _settle(self, cloud: Cloud, beta: float, rounds: int = 1) -> None:

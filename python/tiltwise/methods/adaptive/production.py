@@ -59,7 +59,7 @@ class Production:
         self._picks_left = 0.0
         self.log_scale = np.nan  # weights are in units of exp(log_scale), near the evidence
         width = self.problem.dimension + self.solver.length * len(self.levels) + len(self._scale)
-        self._most_rows = max(_MOST_NUMBERS // width, 512)
+        self._most_rows = max(_MOST_NUMBERS // (width + annealer.reference.width), 512)
         self.keepers = [Keeper(min(_MOST_KEPT, self._most_rows)) for _ in self.levels]
         self._harvest = Harvest(min(_MOST_HARVESTED, self._most_rows))
         first_states = min(int(caution * _FIRST_STATES[self.emulated]), self._most_rows)

@@ -61,13 +61,10 @@ class _Run:
             assert isinstance(outcome, Verdict)
         except (BudgetSpentError, LostError) as error:
             outcome = Verdict(False, f"{error}, and the tolerance is not met")
-            answers = [] if self.earlier is None else [self.earlier]
-            if self.summary is not None and self.summary.mass > 0:
-                answers.append(self._finished(outcome))
-            if not answers:
+            self._set_aside()
+            if self.earlier is None:
                 return self._unfinished(str(error))
-            best = min(answers, key=lambda answer: np.log(answer.error + 1e-300).sum())
-            return replace(best, reason=outcome.reason, ledger=self.solver.ledger())
+            return replace(self.earlier, reason=outcome.reason, ledger=self.solver.ledger())
         return self._finished(outcome)
 
     def _sample(self, repairs: int) -> Verdict | int:
@@ -118,10 +115,15 @@ class _Run:
         now = production.price(self.forecast.variances(), first)
         return _WORTH_A_RESTART * production.price(variances, hoped) < now
 
-    def _set_aside(self) -> None:
-        """Keep the answer so far, in case the work runs out before there is a better one."""
+    def _set_aside(self, refuted: bool = False) -> None:
+        """Keep the best answer so far, in case the work runs out before there is a better one.
+
+        Wild weights have `refuted` any earlier answer, however small its error.
+        """
         if self.summary is not None and self.summary.mass > 0:
-            self.earlier = self._finished(Verdict(False, ""))
+            answers = [self._finished(Verdict(False, ""))]
+            answers += [] if refuted or self.earlier is None else [self.earlier]
+            self.earlier = min(answers, key=lambda answer: np.log(answer.error + 1e-300).sum())
         self.summary = None
 
     def _broken_stage(self, summary: Summary) -> int | None:
@@ -139,7 +141,7 @@ class _Run:
     def _repair(self, stage: int, repairs_left: int) -> None:
         production, explorer = self.production, self.explorer
         level = production.levels[stage]
-        self._set_aside()
+        self._set_aside(refuted=True)
         with self.solver.phase("explore"):
             if repairs_left == _REPAIRS - 1 or (stage == 0 and not production.emulated):
                 clues = [z for keeper in production.keepers[: stage + 1] for z in keeper.heaviest()]
@@ -206,6 +208,7 @@ class _Run:
                 f"max_work = {self.solver.max_work:.3g} does not pay for a first answer"
             )
         cloud = self.survey.model.predicted(self.survey.population.cloud)
+        self.scorer.choose_units(cloud.z, cloud.outputs)
         log_weights = self.survey.population.log_weights(1.0)
         weights = normalise(log_weights)
         values = np.nan_to_num(self.scorer.quantity(cloud.z, cloud.outputs))
@@ -230,4 +233,6 @@ class _Run:
     def _shaped(self, values: Array, power: int = 1) -> Array:
         """In the user's shape, and that power of the user's units."""
         with np.errstate(over="ignore"):
-            return (values * self.scorer.units**power).reshape(self.scorer.quantity_shape)[()]
+            for _ in range(power):
+                values = values * self.scorer.units
+        return values.reshape(self.scorer.quantity_shape)[()]

@@ -9,11 +9,12 @@ import numpy as np
 from tiltwise.checks import Array
 from tiltwise.likelihood import Gaussian
 from tiltwise.methods.adaptive.emulation import Emulation
+from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.numerics.annealing import Annealer, Trial
 from tiltwise.numerics.extension import extended
 from tiltwise.numerics.moves import Cloud, Model
 from tiltwise.numerics.reference import Reference
-from tiltwise.numerics.reference_fit import Form
+from tiltwise.numerics.reference_fit import Form, reach
 from tiltwise.numerics.straighten import Informant
 from tiltwise.numerics.weights import ess, normalise, resample
 
@@ -28,6 +29,7 @@ _SUSPECT_TAILS = 0.05
 _FAIR_ESS = 0.3
 _MOST_CONDITIONED, _CONDITIONED_DRAWS = 3, 1024
 _POINTS_PER_DIRECTION = 32
+_FEW_DIRECTIONS = 8
 _CLUES = 32
 _MOST_NUMBERS = 2**22
 _FREE_NUMBERS = 2**16  # draws of so many numbers take next to no time
@@ -85,6 +87,7 @@ class _Builder:
         self.effort = (_QUICK if sample is None else _THOROUGH) if self.emulated else _WITH_SOLVES
         self.model: Model = emulation.fit.emulator if emulation.fit else survey.model
         self.tempering, self.start = emulation.tempering(self.model), survey.sample(1.0)
+        self._reach = reach(self.start.z) + 1
         # A stand-in is sampled a little flattened, to reach the mass that its errors would hide.
         own = emulation.misfit(1.0) if self.emulated else 0
         doubt = min(survey.corrections.doubt + own, _MOST_DOUBT)
@@ -142,7 +145,8 @@ class _Builder:
             found = self._search(reference)
             best = max(best, found.ess)
             # A funnel is only known as far as its points go, so it is refitted to those it brings.
-            stretching = searches == 1 and reference.frame.pivot is not None and found.heavy > 0
+            doubtful = found.heavy > 0 or reference.rank > _FEW_DIRECTIONS
+            stretching = searches == 1 and reference.frame.pivot is not None and doubtful
             light = found.heavy < _LIGHT_TAILS * searches**1.5 and not stretching
             if may_condition and found.ess < _FAIR_ESS and (light or searches > 1):
                 if conditioned := self._conditioned(best):
@@ -171,10 +175,11 @@ class _Builder:
         return found if found.ess > max(2 * to_beat, _FAIR_ESS / 2) else None
 
     def _residuals(self, z: Array) -> Array:
-        survey, cloud = self.emulation.survey, self.model(z)
-        assert isinstance(survey.problem.likelihood, Gaussian)
-        outputs = (cloud if self.emulated else survey.model.predicted(cloud)).outputs
-        return np.sqrt(self.beta) * survey.problem.likelihood.residuals(outputs)
+        likelihood, limits = self.emulation.survey.problem.likelihood, self._reach
+        assert isinstance(likelihood, Gaussian)
+        cloud = self.model(np.clip(z, -limits, limits))
+        cloud = self.model.predicted(cloud) if isinstance(self.model, BaseLevel) else cloud
+        return np.sqrt(self.beta) * likelihood.residuals(cloud.outputs)
 
     def _informant(self, cloud: Cloud) -> Informant | None:
         emulation, training = self.emulation, self.emulation.training
@@ -196,7 +201,8 @@ class _Builder:
         cloud = self.clouds[-1]
         width, rng = cloud.z.shape[1] + cloud.outputs.shape[1], self.emulation.rng
         draws = draws or max(self.effort.draws, self.emulated * _FREE_NUMBERS // width)
-        pool = annealer.draw(min(draws, max(_MOST_NUMBERS // width, len(cloud))), rng)
+        most = max(_MOST_NUMBERS // (width + reference.width), len(cloud))
+        pool = annealer.draw(min(draws, most), rng)
         log_weights = pool.log_base + self.beta * pool.states.log_likelihood
         weights, share = normalise(log_weights) * pool.walkers, ess(log_weights)
         # A few draws with most of the weight are clues, but no sample.

@@ -7,12 +7,15 @@ that starts anywhere in its basin finds it all the same.
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
+from scipy.stats import qmc
 
 from tiltwise.checks import Array
 from tiltwise.likelihood import Gaussian
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.numerics.moves import Cloud
 from tiltwise.numerics.tempering import Tempering
+from tiltwise.numerics.weights import resample
 
 _USUAL_STEPS, _MOST_STEPS = 7, 16
 _FEWEST, _MOST = 12, 128
@@ -22,7 +25,11 @@ _LENGTHS = 0.4 ** np.arange(4)  # relative to the radius in which a linear model
 _SIDEWAYS = np.append(0, np.outer([1, -1], 0.7 * 0.45 ** np.arange(7)))
 _LONGEST = 1.0
 _ARRIVED = 0.3  # nats
-_NEGLIGIBLE = 8.0  # nats of mass
+_NEGLIGIBLE = 7.0  # nats of mass
+_DOUBTFUL = 200.0  # nats that a coarse level may be wrong by, where it has no pilots
+_MANY_PEAKS, _MOST_PEAKS = 4, 8
+_WIDER = 1.4
+_SAME_PEAK = 3.0  # standard deviations
 _SETTLERS = 128
 
 
@@ -51,19 +58,75 @@ class Scouts:
         count = min(int(solves / (_USUAL_STEPS * (dimension + 1))), _MOST)
         return count if count >= _FEWEST else 0
 
-    def discoveries(self, tempering: Tempering, posterior: Cloud) -> Array:
-        """Where they stand on peaks that matter, and that the `posterior` sample lacks."""
+    @staticmethod
+    def starts(count: int, dimension: int, rng: np.random.Generator) -> Array:
+        """Spread evenly, and wider than the prior: data can put a mode far out in its tail."""
+        return np.clip(_WIDER * special.ndtri(qmc.Halton(dimension, rng=rng).random(count)), -4, 4)
+
+    @property
+    def found_many_peaks(self) -> bool:
+        """Where there are many, there are likely to be more."""
+        everyone = np.arange(len(self.cloud))
+        return len(self._distinct(everyone, _height(self.cloud))) >= _MANY_PEAKS
+
+    def discoveries(
+        self, tempering: Tempering, posterior: Cloud, finer: Callable[[Array], Array] | None = None
+    ) -> Array:
+        """Peaks that matter, and that the `posterior` sample lacks.
+
+        If the corrections were learnt elsewhere, each is judged by the outputs of `finer` levels.
+        """
         if len(self.cloud) == 0:
             return self.cloud.z
-        masses = _height(self.cloud) - np.log1p(self._curvatures).sum(axis=1) / 2
-        new = tempering.out_of_reach(posterior, self.cloud, 1.0)
-        new &= masses > masses[~new].max(initial=masses.max() - _NEGLIGIBLE) - _NEGLIGIBLE
-        new &= self.cloud.log_likelihood > np.median(posterior.log_likelihood) - 2 * _NEGLIGIBLE
-        return self.cloud.z[new]
+        volumes = self._log_volumes()
+        masses, apart = _height(self.cloud) + volumes, tempering.lie_apart(posterior, self.cloud)
+        usual = np.median(_height(posterior)) + np.median(volumes)
+        least = masses[~apart].max(initial=min(usual, masses.max())) - _NEGLIGIBLE
+        rows = self._distinct(np.flatnonzero(apart & (masses > least - _DOUBTFUL)), masses)
+        if rows.size and finer and not self._model.exact:
+            rows, z, heights = self._judged(rows, finer(self.cloud.z[rows]))
+            return z[heights + volumes[rows] > least]
+        return self.cloud.z[rows[masses[rows] > least]]
+
+    def _log_volumes(self) -> Array:
+        return -np.log1p(self._curvatures).sum(axis=1) / 2
+
+    def _distinct(self, rows: np.ndarray, masses: Array) -> np.ndarray:
+        """One climber from each of the heaviest peaks."""
+        rows, chosen = rows[np.argsort(-masses[rows])], list[int]()
+        while rows.size and len(chosen) < _MOST_PEAKS:
+            chosen.append(rows[0])
+            offsets, first = self.cloud.z[rows] - self.cloud.z[rows[0]], np.full_like(rows, rows[0])
+            apart = np.maximum(self._squares(offsets, rows), self._squares(offsets, first))
+            rows = rows[apart > _SAME_PEAK**2]
+        return np.array(chosen, dtype=np.intp)
+
+    def _squares(self, offsets: Array, rows: np.ndarray) -> Array:
+        """Squared lengths, each in the standard deviations of that climber's peak."""
+        along = np.einsum("ni,nij->nj", offsets, self._axes[rows])
+        return (np.square(along) * (1 + self._curvatures[rows])).sum(axis=1)
+
+    def _judged(self, rows: np.ndarray, outputs: Array) -> tuple[np.ndarray, Array, Array]:
+        """The rows whose solves succeeded, their peaks given those outputs, and their heights."""
+        z, score = self.cloud.z[rows], self._model.scorer.log_likelihood
+        alive = np.isfinite(score(z, outputs))
+        rows, here = rows[alive], Cloud(z, outputs, score(z, outputs))[alive]
+        if rows.size == 0:
+            return rows, here.z, here.log_likelihood
+        slopes = self._differences(self._model.predicted(self.cloud[rows]))[0]
+        near = here.outputs[:, None] + _DIFFERENCE * slopes
+        moved = _neighbours(here.z)
+        gradients = _gradients(here, Cloud(moved, near, score(moved, near.reshape(len(moved), -1))))
+        self._radii[rows] = _LONGEST
+        step, gain = self._best_step(rows, here, slopes, gradients)
+        return rows, here.z + step, _height(here) + np.maximum(gain, 0)
 
     def surroundings(self, rng: np.random.Generator) -> Cloud:
         """Draws from Laplace approximations about where they stand."""
-        rows = np.resize(np.arange(len(self.cloud)), _SETTLERS * bool(len(self.cloud)))
+        if len(self.cloud) == 0:
+            return self.cloud
+        # The heavier get more, though their masses are too rough to be followed closely.
+        rows = resample((_height(self.cloud) + self._log_volumes()) / 3, _SETTLERS, rng)
         noise = rng.standard_normal(self._curvatures[rows].shape)
         noise /= np.sqrt(1 + self._curvatures[rows])
         return self._model(self.cloud.z[rows] + np.einsum("nij,nj->ni", self._axes[rows], noise))
@@ -86,15 +149,9 @@ class Scouts:
 
     def _differences(self, here: Cloud) -> tuple[Array, Array]:
         """The outputs' slopes (n, d, m) and the log posterior's; zero where a solve fails."""
-        count, dimension = here.z.shape
-        z = (here.z[:, None] + _DIFFERENCE * np.eye(dimension)).reshape(-1, dimension)
-        near = self._model.predicted(self._model(z))
-        slopes = near.outputs.reshape(count, dimension, -1) - here.outputs[:, None]
-        gradients = _height(near).reshape(count, dimension) - _height(here)[:, None]
-        known = np.isfinite(gradients)
-        return np.where(known[..., None], slopes, 0) / _DIFFERENCE, np.where(
-            known, gradients, 0
-        ) / _DIFFERENCE
+        near = self._model.predicted(self._model(_neighbours(here.z)))
+        slopes = (near.outputs.reshape(*here.z.shape, -1) - here.outputs[:, None]) / _DIFFERENCE
+        return np.where(np.abs(slopes) < 1e100, slopes, 0), _gradients(here, near)
 
     def _best_step(
         self, rows: np.ndarray, here: Cloud, slopes: Array, gradients: Array
@@ -121,6 +178,15 @@ class Scouts:
             for axis in axes.transpose(2, 0, 1):
                 step, gain = best(step[:, None] + radii * _SIDEWAYS[:, None] * axis[:, None])
         return step, gain
+
+
+def _neighbours(z: Array) -> Array:
+    return (z[:, None] + _DIFFERENCE * np.eye(z.shape[1])).reshape(-1, z.shape[1])
+
+
+def _gradients(here: Cloud, neighbours: Cloud) -> Array:
+    rises = _height(neighbours).reshape(here.z.shape) - _height(here)[:, None]
+    return np.where(np.isfinite(rises), rises, 0) / _DIFFERENCE
 
 
 def _height(cloud: Cloud) -> Array:
