@@ -115,7 +115,7 @@ class Emulation:
     def train(self) -> None:
         """Improve the emulator at the posterior while that saves solves, or else drop it."""
         survey, previous = self.survey, np.inf
-        for _ in range(_MOST_LESSONS):
+        for lesson in range(_MOST_LESSONS):
             self.refit(1.0)
             own = self.misfit(1.0)
             if self.fit is None or own > 4 * _USABLE_MISFIT:
@@ -124,7 +124,11 @@ class Emulation:
             alive = np.mean(survey.population.cloud.log_likelihood > -np.inf)
             settled = survey.population.agreement > _CLOSE_AGREEMENT * np.exp(-2 * own) * alive
             enough = self.fit.known >= min(_TRAINING_PER_MISFIT * own, 0.8 * self.training.most)
-            if settled and (enough or own > 0.9 * previous):
+            hides = self._hides_mass()
+            if hides and lesson >= _MOST_LESSONS // 2:
+                own = np.inf
+                break
+            if settled and not hides and (enough or own > 0.9 * previous):
                 break
             previous = own
             # Half of the new points come from a wider posterior, to test and teach the tails.
@@ -133,12 +137,22 @@ class Emulation:
                 break
             self.training.add(wider.cloud, 0.8)
             self.training.add(visited.cloud, 1.0)
-            if self.leapt_boldly or visited.agreement > _CLOSE_AGREEMENT:
+            if hides:
+                self.training.add(survey.population.cloud, 1.0)
+            elif self.leapt_boldly or visited.agreement > _CLOSE_AGREEMENT:
                 survey.population = visited
         else:
             own = np.inf
         if own > _USABLE_MISFIT:
             self.fit = None
+
+    def _hides_mass(self) -> bool:
+        """Whether it is far too low at some of the population, which no visit would then show."""
+        if self.fit is None or not self._few_dimensions:
+            return False
+        solved = self.survey.sample(1.0)
+        low = self.fit.emulator(solved.z).log_likelihood < solved.log_likelihood - _WRONG
+        return bool(low.mean() > _NOTICEABLE)
 
     def _visit(self, beta: float) -> Population | None:
         """A batch of solves, drawn from the emulator's posterior at `beta`, if that is whole."""
