@@ -32,6 +32,7 @@ TUNED = [
     "drug_absorption",
     "pollution_source",
     "unknown_roughness",
+    "elliptic_fresh",
     "elliptic_quiet",
     "aliased_vibration",
     "surface_heat_flux",

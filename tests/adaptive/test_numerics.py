@@ -194,6 +194,21 @@ def test_walkers_are_properly_weighted(annealer, steps):
     assert weighted_sums_are_unbiased(dataclasses.replace(annealer, steps=steps))
 
 
+def test_vetting_removes_an_invented_weight_and_leaves_the_rest(annealer):
+    def inventive(z):
+        cloud = banana(z)
+        cloud.log_likelihood[z[:, 1] < -2] = 20
+        return cloud
+
+    annealer = dataclasses.replace(annealer, model=inventive, steps=0)
+    pool = annealer.draw(20_000, np.random.default_rng(1))
+    assert pool.log_mass.max() > 15
+    pool = annealer.vetted(pool, banana)
+    assert pool.log_mass.max() < 5
+    weights = np.exp(pool.log_base + pool.states.log_likelihood)
+    assert stats.ttest_1samp(weights, 1).pvalue > FALSE_ALARM
+
+
 def test_that_check_catches_annealing_weights_of_the_wrong_power(annealer, monkeypatch):
     anneal = Annealer._anneal
     monkeypatch.setattr(Annealer, "_anneal", lambda *arguments: anneal(*arguments) / 2)

@@ -22,6 +22,7 @@ from tiltwise.numerics.weights import ess, log_mean
 _MOST_STEPS = 2048
 _MOST_STATES = 32
 _TRIAL_WALKERS = 96
+_SUSPECT_WEIGHT = 30
 _TRIAL_DRAWS = 384
 _ENOUGH_WITHOUT_MOVES = 0.2
 _ENOUGH_WITH_MOVES = 0.55
@@ -96,13 +97,23 @@ class Annealer:
                     walkers.sweep(self.sizes, rng)
                 clouds.append(walkers.cloud)
                 references.append(walkers.log_reference)
-        cloud, log_mass, log_reference = (
-            Cloud.join(clouds),
-            *map(np.concatenate, (masses, references)),
-        )
+        cloud, log_mass = Cloud.join(clouds), np.concatenate(masses)
+        log_reference = np.concatenate(references)
         excess = self.beta * cloud.log_likelihood - log_reference
         log_base = log_mass - log_reference - np.logaddexp(excess, log_floor)
         return Pool(count, cloud, np.tile(np.arange(count), len(clouds)), log_mass, log_base)
+
+    def vetted(self, pool: Pool, truth: Model) -> Pool:
+        """Plain draws, with the `truth` in place of the model wherever it gives a heavy weight.
+
+        That rule depends on the point alone, so it only defines another, better model.
+        """
+        rows = np.flatnonzero(pool.log_mass > self.log_evidence + np.log(_SUSPECT_WEIGHT))
+        if self.steps == 0 and rows.size:
+            pool.states[rows] = found = truth(pool.states.z[rows])
+            excess = self.beta * found.log_likelihood + pool.log_base[rows]
+            pool.log_mass[rows] = np.logaddexp(excess, np.log(self.defence) + self.log_evidence)
+        return pool
 
     def _start(self, count: int, rng: np.random.Generator) -> Walkers:
         return Walkers.drawn(count, self.model, self.reference, self.beta, rng)

@@ -28,7 +28,6 @@ _FIRST_CHECKS = 128
 _FEWEST_SOLVES = 32  # in one request, to keep many workers busy
 _MOST_NUMBERS = 2**22  # in one step's arrays
 _TAME, _FARTHEST = 6.0, 30.0  # in posterior standard deviations
-_HEAVIEST = 200.0  # relative to the mean weight
 _MOST_HARVESTED = 4096
 _MOST_KEPT = 20_000
 _SURPRISE = 4.0  # a region met once in N, two standard deviations from the mean
@@ -143,7 +142,10 @@ class Production:
         return surprises
 
     def _walk(self, count: int, rng: np.random.Generator) -> None:
-        self.pool = pool = self.annealer.draw(count, rng)
+        pool = self.annealer.draw(count, rng)
+        if self.emulated:  # one invented weight could swamp the whole sample
+            pool = self.annealer.vetted(pool, lambda z: self.base.predicted(self.base(z)))
+        self.pool = pool
         self._picks_left = count * self._picks_per_walker
         first = int(self.tally.counts[0])
         if first == 0:
@@ -157,8 +159,7 @@ class Production:
             # An emulator's outliers may be inventions, so they are left to the next term.
             tamed = self.tally.centre + self._scale * np.clip(deviations, -_TAME, _TAME)
             values = np.where(np.abs(deviations) > _TAME, tamed, self._walked.values)
-            heaviest = np.inf if self.annealer.steps else _HEAVIEST
-            self._walked = Weighted(np.minimum(self._walked.weights, heaviest), values)
+            self._walked = Weighted(self._walked.weights, values)
         self.tally.add_walkers(self._owners, self._walked)
 
     def _refine(self, counts: np.ndarray, rng: np.random.Generator) -> None:
