@@ -90,7 +90,7 @@ def test_modes_that_tempering_loses_are_found(make, runs):
 
 
 def test_that_check_catches_a_method_without_scouts(monkeypatch):
-    monkeypatch.setattr(Scouts, "affordable", lambda solves, dimension: 0)
+    monkeypatch.setattr(Scouts, "affordable", lambda *arguments: 0)
     case = late_narrow_mode()
     assert not all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(6))
 

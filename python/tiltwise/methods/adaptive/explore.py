@@ -126,7 +126,9 @@ class Explorer:
         """`work` is what tempering took. Returns the ESS left by any change in the corrections."""
         model, posterior = self.survey.model, self.survey.sample(1.0)
         solves = self.survey.batch + work / self.problem.costs[model.ladder.base]
-        count = Scouts.affordable(_SCOUTING_SHARE * solves, self.problem.dimension)
+        count = Scouts.affordable(
+            _SCOUTING_SHARE * solves, self.problem.dimension, self.solver.length
+        )
         if count == 0:
             return 1.0
         measure = self.emulation.training.measure(model.predicted(posterior))

@@ -23,6 +23,8 @@ _DIFFERENCE = 1e-4
 _DAMPINGS = np.array([0, 1e-4, 1e-2, 1])  # relative to the greatest curvature
 _LENGTHS = 0.4 ** np.arange(4)  # relative to the radius in which a linear model is trusted
 _SIDEWAYS = np.append(0, np.outer([1, -1], 0.7 * 0.45 ** np.arange(7)))
+_TRIED_STEPS = len(_DAMPINGS) * (1 + len(_LENGTHS))
+_MOST_NUMBERS = 2**23
 _LONGEST = 1.0
 _ARRIVED = 0.3  # nats
 _NEGLIGIBLE = 7.0  # nats of mass
@@ -53,9 +55,10 @@ class Scouts:
                 climbing = climbing[self._step(climbing)]
 
     @staticmethod
-    def affordable(solves: float, dimension: int) -> int:
-        """How many so many solves pay for. Fewer than a dozen would add nothing to tempering."""
-        count = min(int(solves / (_USUAL_STEPS * (dimension + 1))), _MOST)
+    def affordable(solves: float, dimension: int, outputs: int) -> int:
+        """How many climbers the solves and memory allow. Under a dozen would add nothing."""
+        room = _MOST_NUMBERS // ((dimension + _TRIED_STEPS) * (dimension + outputs))
+        count = min(int(solves / (_USUAL_STEPS * (dimension + 1))), room, _MOST)
         return count if count >= _FEWEST else 0
 
     @staticmethod
