@@ -18,7 +18,7 @@ from hard_problems import (
     single_level,
     two_modes,
 )
-from known_answers import linear_gaussian
+from known_answers import by_quadrature, linear_gaussian
 from scipy import stats
 from unseen_problems import drug_absorption, unknown_roughness
 
@@ -131,6 +131,19 @@ def test_the_solver_is_not_sent_far_beyond_the_prior():
     for seed in range(4):
         assert tw.estimate(model(forward, [0.3], 0.02, levels=1), rng=seed).converged
     assert max(farthest) < 12
+
+
+def test_mass_where_every_coarse_level_fails_is_kept():
+    """The levels' differences are a steep function of the outputs, which can't be inverted."""
+
+    def forward(x, level):
+        error = 0.02 * (3.0**-level - 3.0**-3) * np.cos(x * [-1.65, 0.775] + [-1.049, -0.861])
+        outputs = np.sin(x * [0.299, -0.049] + [-1.049, -0.861]) + error
+        return np.where((x > 0.22 - 0.3 * level) & (level < 3), np.nan, outputs)
+
+    problem = model(forward, [-0.892, -0.767], 0.196, dimension=1, levels=4)
+    case = by_quadrature(problem, (-7, 7, 20_000))
+    assert all(is_right(tw.estimate(problem, rng=seed), case) for seed in range(16))
 
 
 def test_a_cloud_keeps_up_with_an_unknown_noise_level():

@@ -98,7 +98,8 @@ class Corrections:
         self._candidates = population.sample(len(population.cloud), population.beta, self._rng).z
         self._look_ahead()
         self._typical = np.quantile(self._cloud.log_likelihood, 0.1)
-        below = self.ladder.restarted(self._cloud.z, self._cloud.outputs)
+        may_fail = bool(self.solver.last_failure)
+        below = self.ladder.restarted(self._cloud.z, self._cloud.outputs, may_fail)
         sizes: list[float] = []
         for level in range(below.base + 1, self.problem.levels):
             wanted = self._fewest(level, sizes)

@@ -73,6 +73,7 @@ class Ladder:
             rows = np.flatnonzero(failed(outputs))
             if rows.size == 0:
                 break
+            solver.last_failure = solver.last_failure or f"a solve at level {level - 1} blew up"
             finer = guess = solver.solve(self.problem.prior_map(z[rows]), level)
             for _ in range(3):
                 guess = guess + finer - self._climb(z[rows], [guess], level)
@@ -81,9 +82,12 @@ class Ladder:
             outputs[rows] = guess
         return outputs
 
-    def restarted(self, z: Array, outputs: Array) -> "Ladder":
-        """No rungs, and features scaled to these points and their outputs at the base."""
-        axes = principal_axes(outputs, _MOST_OUTPUT_FEATURES)
+    def restarted(self, z: Array, outputs: Array, may_fail: bool) -> "Ladder":
+        """No rungs, and features scaled to these points and their outputs at the base.
+
+        If solves `may_fail` the outputs are no features, or `mend` could not undo the corrections.
+        """
+        axes = principal_axes(outputs, _MOST_OUTPUT_FEATURES)[:, : 0 if may_fail else None]
         scale = float(np.linalg.norm(spread(self.problem.prior_map.natural(z))))
         return Ladder(self.problem, self.base, (), scale, axes)
 
