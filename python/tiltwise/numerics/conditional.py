@@ -72,7 +72,8 @@ def conditioned(basis: Array, z: Array, rank: int, residuals: Residuals) -> Fram
     centre = z.mean(axis=0) - t.mean(axis=0) @ informed.T
     # The slopes are averaged before they are squared, or the ridge's own course would look thin.
     slopes = _differences(lambda t: residuals(centre + t @ informed.T), t[:_PROBES], rank)[1]
-    strengths, axes = np.linalg.eigh(slopes.mean(axis=0) @ slopes.mean(axis=0).T)
+    slopes = slopes.mean(axis=0)
+    strengths, axes = np.linalg.eigh(slopes @ slopes.T)
     strengths, axes = strengths[::-1], axes[:, ::-1]
     thin = min(int((strengths > _THIN).sum()), rank - 1)
     if not 0 < thin <= _MOST_THIN:
@@ -82,7 +83,7 @@ def conditioned(basis: Array, z: Array, rank: int, residuals: Residuals) -> Fram
         lambda t: residuals(centre + t @ turned.T),
         np.linalg.lstsq(np.column_stack([np.ones(len(t)), t[:, thin:]]), t[:, :thin], None)[0],
         np.minimum((1 + strengths[:thin]) ** -0.5, 0.5),
-        max(_MOST_NUMBERS // ((thin + 1) * (z.shape[1] + slopes.shape[2])), 1),
+        max(_MOST_NUMBERS // ((thin + 1) * (z.shape[1] + slopes.shape[1])), 1),
     )
     return Frame(basis, (Turn(axes), layer), calls=layer.calls)
 

@@ -22,6 +22,14 @@ class Mixture:
     def _inverse_roots(self) -> Array:
         return np.linalg.inv(np.linalg.cholesky(self.covariances))
 
+    def plus(self, weight: float, mean: Array, covariance: Array) -> "Mixture":
+        """One more component, which takes that share of the weight."""
+        return Mixture(
+            np.append(self.weights * (1 - weight), weight),
+            np.vstack([self.means, mean]),
+            np.concatenate([self.covariances, covariance[None]]),
+        )
+
     def whiten(self, points: Array) -> Array:
         """The points as each component sees them: (k, d, n)."""
         return self._inverse_roots @ (points.T - self.means[:, :, None])

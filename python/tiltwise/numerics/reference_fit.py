@@ -112,14 +112,9 @@ def _has_a_gap(t: Array) -> bool:
 
 def _with_a_long_component(fit: Mixture, t: Array, pivot: Array) -> Mixture:
     """A funnel's far end lies along its pivot, where widening every direction would not reach."""
-    mean = t.mean(axis=0)
     along = (pivot - pivot.mean()) @ t / (len(t) * pivot.std())
     covariance = np.atleast_2d(np.cov(t, rowvar=False)) + _LONG * np.outer(along, along)
-    return Mixture(
-        np.append(fit.weights * (1 - _LONG_WEIGHT), _LONG_WEIGHT),
-        np.vstack([fit.means, mean]),
-        np.concatenate([fit.covariances, covariance[None]]),
-    )
+    return fit.plus(_LONG_WEIGHT, t.mean(axis=0), covariance)
 
 
 def _widened(
@@ -181,11 +176,7 @@ def _fit_informed(t: Array, worth: float, floor: Array, spans: tuple[int, ...]) 
     mixed = inner.means.shape[1]
     if len(inner.weights) > 1:
         # One Gaussian over all the points covers the gaps between components, and their far ends.
-        inner = Mixture(
-            np.append(inner.weights * (1 - _OVERALL_WEIGHT), _OVERALL_WEIGHT),
-            np.vstack([inner.means, np.zeros(mixed)]),
-            np.concatenate([inner.covariances, np.eye(mixed)[None]]),
-        )
+        inner = inner.plus(_OVERALL_WEIGHT, np.zeros(mixed), np.eye(mixed))
     covariances = np.tile(np.eye(rank), (len(inner.weights), 1, 1))
     covariances[:, :mixed, :mixed] = inner.covariances
     root = root[np.argsort(order)]

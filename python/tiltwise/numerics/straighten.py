@@ -13,6 +13,7 @@ from tiltwise.checks import Array
 from tiltwise.numerics.frame import Flare, Frame, Layer, Shear, Turn, flare_features
 from tiltwise.numerics.polynomial import Polynomial, Shape, fit_linear, fit_polynomial
 from tiltwise.numerics.regression import fit_ridge, principal_axes
+from tiltwise.numerics.weights import distinct_rows
 
 _ALIKE = 2.5  # coordinates whose standard deviations are within this factor are sheared together
 _MOST_POINTS = 4096
@@ -44,7 +45,7 @@ def straightened(
 ) -> Frame:
     """A frame whose layers act on the first `rank` directions."""
     # Copies of a point would vouch for each other when one is left out.
-    distinct = np.sort(np.unique(z[:, 0], return_index=True)[1])[-_MOST_POINTS:]
+    distinct = distinct_rows(z)[-_MOST_POINTS:]
     informed = basis[:, :rank]
     t, worth = z[distinct] @ informed, len(distinct) / 1.5
     centre = z.mean(axis=0) - t.mean(axis=0) @ informed.T

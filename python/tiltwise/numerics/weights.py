@@ -53,6 +53,11 @@ def next_beta(log_likelihood: Array, beta: float, goal: float) -> float:
     return goal if step == goal - beta else beta + step
 
 
+def distinct_rows(z: Array) -> Indices:
+    """The first row of each distinct point, in order. Only copies share a first coordinate."""
+    return np.sort(np.unique(z[:, 0], return_index=True)[1])
+
+
 def resample(log_weights: Array, count: int, rng: np.random.Generator) -> Indices:
     """Systematic resampling, shuffled so that any prefix is a fair sample too."""
     cumulative = normalise(log_weights).cumsum()

@@ -73,9 +73,7 @@ class Corrections:
     def doubt_at(self, cloud: Cloud, beta: float) -> float:
         """The misfit that the ladder leaves at a cloud of predicted outputs."""
         return sum(
-            misfit(
-                self.scorer, cloud, rung.errors * self.ladder.remainder(level), rung.weights, beta
-            )
+            misfit(self.scorer, cloud, self.ladder.errors(level), rung.weights, beta)
             for level, rung in enumerate(self.ladder.rungs, start=self.ladder.base + 1)
         )
 
@@ -187,7 +185,7 @@ class Corrections:
         """Of the top rung: its held-out errors, and the differences that it predicts."""
         rung, model = self.ladder.rungs[-1], self.model
         cloud = model.predicted(model.score(self._cloud.z, self._cloud.outputs))
-        errors = rung.errors * self.ladder.remainder(self.ladder.top)
+        errors = self.ladder.errors(self.ladder.top)
         return (
             misfit(self.scorer, cloud, errors, rung.weights, self._beta),
             misfit(self.scorer, cloud, rung.differences, rung.weights, self._beta),

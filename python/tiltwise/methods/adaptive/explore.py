@@ -92,8 +92,9 @@ class Explorer:
             shape = int(np.clip(affordable, 1, count)), self.problem.dimension
             clouds.append(survey.model(survey.rng.standard_normal(shape)))
             cloud = Cloud.join([part for part in clouds if part.outputs.shape[1] == solver.length])
-            hopeless = failed(cloud.outputs).mean() > (0.98 if len(cloud) >= size else 1 - 1e-9)
-            if len(clouds) > 1 and hopeless and (first or failed(cloud.outputs).all()):
+            failures = failed(cloud.outputs)
+            mostly = first and len(cloud) >= size and failures.mean() > 0.98
+            if len(clouds) > 1 and (mostly or failures.all()):
                 raise RunError(f"nearly every solve fails. {solver.last_failure}")
             if len(clouds) == 1:
                 survey.scorer.quantity(cloud.z, cloud.outputs)
@@ -112,7 +113,7 @@ class Explorer:
     def _temper(self) -> int:
         """Returns the number of steps."""
         survey = self.survey
-        for steps in range(1, _MOST_TEMPERATURES):
+        for steps in range(1, _MOST_TEMPERATURES + 1):
             self._correct(final=False)
             beta = survey.population.next_beta
             self.emulation.refit(beta)

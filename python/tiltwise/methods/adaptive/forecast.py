@@ -39,7 +39,7 @@ class Forecast:
         if fit := self.emulation.fit:
             variances.append(self._variance(fit.residuals, np.ones(len(fit.residuals))))
         for level, rung in enumerate(self.ladder.rungs, start=self.ladder.base + 1):
-            errors = rung.errors * self.ladder.remainder(level)
+            errors = self.ladder.errors(level)
             variance = self._variance(errors, rung.weights)
             if rung.weights.sum() < _FEW_PILOTS and level > self.ladder.base + 1:
                 # One or two errors can be small by luck; they are not believed to shrink faster

@@ -1,8 +1,8 @@
 """The solves that sampling has made, kept as lessons for the emulator and the corrections."""
 
-import numpy as np
 
 from tiltwise.checks import Array
+from tiltwise.numerics.weights import distinct_rows
 
 _LIGHTEST = 1e-3  # a weight, relative to the mean: a fit has no use for points that far out
 
@@ -20,7 +20,7 @@ class Harvest:
             min(len(outputs), self.most - self._kept.get(level, 0))
             for level, outputs in enumerate(solved)
         ]
-        rows = np.sort(np.unique(z[: max(0, *wanted), 0], return_index=True)[1])
+        rows = distinct_rows(z[: max(0, *wanted)])
         rows = rows[weights[rows] > _LIGHTEST]
         if rows.size:
             solved = [outputs[rows[rows < len(outputs)]] for outputs in solved]

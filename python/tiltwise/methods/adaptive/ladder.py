@@ -54,10 +54,10 @@ class Ladder:
             return solved[-1]
         return self._climb(z, solved, self.problem.finest)
 
-    def remainder(self, level: int) -> float:
-        """How much of an error in the difference at `level` reaches the prediction."""
+    def errors(self, level: int) -> Array:
+        """The held-out errors of the difference at `level`, as they reach the prediction."""
         rates = [self._rate(above) for above in range(level + 1, self.problem.levels)]
-        return float(1 + np.cumprod(rates).sum())
+        return self.rungs[level - self.base - 1].errors * float(1 + np.cumprod(rates).sum())
 
     def difference(self, z: Array, outputs: Array, level: int) -> Array:
         """The predicted difference between `level` and the one below, from the base's outputs."""

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from tiltwise.checks import Array
 from tiltwise.methods.adaptive.ladder import without_blow_ups
-from tiltwise.numerics.weights import Indices
+from tiltwise.numerics.weights import Indices, distinct_rows
 from tiltwise.solving.solver import Solver, failed
 
 _FORGOTTEN = 0.01
@@ -121,7 +121,7 @@ def _spread_out(z: Array, count: int, taken: Array) -> Indices:
     Random rows can all miss a small mode, and a fit made elsewhere would then kill it.
     """
     free = np.zeros(len(z), dtype=bool)
-    free[np.unique(z[:, 0], return_index=True)[1]] = True
+    free[distinct_rows(z)] = True
     count, rows = min(count, free.sum()), list[int]()
     distances = cdist(z, taken, "sqeuclidean").min(axis=1, initial=np.inf) if count > 0 else free
     while len(rows) < min(count, _MOST_SPREAD):
