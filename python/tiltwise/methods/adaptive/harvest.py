@@ -1,6 +1,5 @@
 """The solves that sampling has made, kept as lessons for the emulator and the corrections."""
 
-
 from tiltwise.checks import Array
 from tiltwise.numerics.weights import distinct_rows
 
