@@ -61,6 +61,10 @@ class Trial:
         usual = np.sort(self.backward)[: len(self.backward) - len(self.backward) // 500]
         return float(np.exp(min(log_mean(self.forward) - log_mean(usual), 0)))
 
+    @property
+    def ess(self) -> float:
+        return min(ess(self.forward), self.backward_ess)
+
     def unreached(self, walkers: float) -> Array:
         """For each point of the cloud, the chance that so many walkers all miss its region."""
         return np.exp(-walkers * np.exp(np.minimum(log_mean(self.forward) - self.backward, 0)))
@@ -132,8 +136,8 @@ class Annealer:
 
     def tuned(self, cloud: Cloud, rng: np.random.Generator) -> tuple["Annealer", "Trial"]:
         """A copy with just enough annealing. `cloud` samples the target, and q hasn't seen it."""
-        trial = Trial(self._start(_TRIAL_DRAWS, rng).excess, cloud, self._resume(cloud).excess)
-        if min(ess(trial.forward), trial.backward_ess) > _ENOUGH_WITHOUT_MOVES:
+        trial = Trial(self._start(_TRIAL_DRAWS, rng).excess, cloud, self.log_weights(cloud))
+        if trial.ess > _ENOUGH_WITHOUT_MOVES:
             return replace(self, log_evidence=log_mean(trial.forward)), trial
         cloud = cloud[:_TRIAL_WALKERS]
         walkers = self._resume(cloud)
@@ -154,6 +158,10 @@ class Annealer:
         states = min(annealer.steps // stride, _MOST_STATES)
         annealer = replace(annealer, states=states, stride=annealer.steps // states)
         return replace(annealer, log_evidence=max(log_mean(trial.forward), -1e300)), trial
+
+    def log_weights(self, cloud: Cloud) -> Array:
+        """Those that the points would have as plain draws."""
+        return self.beta * cloud.log_likelihood - self.reference.place(cloud.z).log_ratio
 
     def _resume(self, cloud: Cloud) -> Walkers:
         return Walkers.at(cloud, self.model, self.reference, self.beta)

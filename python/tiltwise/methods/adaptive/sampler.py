@@ -16,7 +16,7 @@ from tiltwise.numerics.moves import Cloud, Model
 from tiltwise.numerics.reference import Reference
 from tiltwise.numerics.reference_fit import Form, reach
 from tiltwise.numerics.straighten import Informant
-from tiltwise.numerics.weights import ess, normalise, resample
+from tiltwise.numerics.weights import ess, log_mean, normalise, resample
 
 _MOST_DOUBT = 0.5
 _FLATTEST = 0.6
@@ -75,13 +75,19 @@ def build_sampler(emulation: Emulation, sample: Array | None = None) -> Sampler:
 
     Given an earlier `sample` of the posterior, the run is a long one, and more care pays.
     """
+    worst = 1.0
     while True:
+        builder = _Builder(emulation, sample, worst)
         with suppress(_RefutedError):
-            return _Builder(emulation, sample).build()
+            return builder.build()
+        worst = builder.worst
 
 
 class _Builder:
-    def __init__(self, emulation: Emulation, sample: Array | None) -> None:
+    """`worst` is the least ESS that shears have had. A search that passes later may be lucky."""
+
+    def __init__(self, emulation: Emulation, sample: Array | None, worst: float) -> None:
+        self.worst = worst
         self.emulation, self.emulated = emulation, emulation.fit is not None
         survey, self.sample = emulation.survey, sample
         self.effort = (_QUICK if sample is None else _THOROUGH) if self.emulated else _WITH_SOLVES
@@ -143,17 +149,19 @@ class _Builder:
             cloud, informant = Cloud.join(self.clouds), self._informant(self.clouds[-1])
             reference = self.tempering.reference(cloud, self.beta, Form.SHEARED, informant)
             found = self._search(reference)
-            best = max(best, found.ess)
+            best, self.worst = max(best, found.ess), min(self.worst, found.ess)
             # A funnel is only known as far as its points go, so it is refitted to those it brings.
             doubtful = found.heavy > 0 or reference.rank > _FEW_DIRECTIONS
             stretching = searches == 1 and reference.frame.pivot is not None and doubtful
             light = found.heavy < _LIGHT_TAILS * searches**1.5 and not stretching
-            if may_condition and found.ess < _FAIR_ESS and (light or searches > 1):
+            if may_condition and self.worst < _FAIR_ESS and (light or searches > 1):
                 if conditioned := self._conditioned(best):
                     return conditioned
                 may_condition = False
             if light:
                 break
+        if self.worst < _FAIR_ESS:
+            self._check_emulator(found)
         return found
 
     def _conditioned(self, to_beat: float) -> _Search | None:
@@ -166,13 +174,17 @@ class _Builder:
             if not reference.frame.layers:
                 return None
             found = self._search(reference, _CONDITIONED_DRAWS)
-            if self.emulated and self.emulation.errs_at(found.cloud):
-                raise _RefutedError
+            self._check_emulator(found)
             if found.is_good:
                 return found
             if found.ess < to_beat / 10:
                 return None
         return found if found.ess > max(2 * to_beat, _FAIR_ESS / 2) else None
+
+    def _check_emulator(self, found: _Search) -> None:
+        """Tails that were hard to reach are likely to lie beyond its training."""
+        if self.emulated and self.emulation.errs_at(found.cloud):
+            raise _RefutedError
 
     def _residuals(self, z: Array) -> Array:
         likelihood, limits = self.emulation.survey.problem.likelihood, self._reach
@@ -196,6 +208,7 @@ class _Builder:
 
         Moves are slow to fill a tail that the reference neglects, and a reference fitted to their
         cloud neglects it again. One draw that lands there carries the tail's whole weight at once.
+        Where no draw lands, the cloud's own points are the only witnesses, so they are kept.
         """
         annealer = Annealer(self.model, reference, self.tempering.sizes, self.beta, self.defence)
         cloud = self.clouds[-1]
@@ -204,14 +217,18 @@ class _Builder:
         most = max(_MOST_NUMBERS // (width + reference.width), len(cloud))
         pool = annealer.draw(min(draws, most), rng)
         log_weights = pool.log_base + self.beta * pool.states.log_likelihood
-        weights, share = normalise(log_weights) * pool.walkers, ess(log_weights)
+        trial = Trial(log_weights, cloud, annealer.log_weights(cloud))
+        neglected = trial.backward > log_mean(log_weights) + np.log(_HEAVY)
         # A few draws with most of the weight are clues, but no sample.
-        trusted = int(len(cloud) * min(0.5, share * pool.walkers / 200 + 0.1))
-        mixed = Cloud.join([pool.states[resample(log_weights, trusted, rng)], cloud[trusted:]])
+        trusted = int(len(cloud) * min(0.5, ess(log_weights) * pool.walkers / 200 + 0.1))
+        kept = cloud[np.argsort(neglected, kind="stable")[trusted:]]
+        mixed = Cloud.join([pool.states[resample(log_weights, trusted, rng)], kept])
         moved = self.tempering.move(mixed, annealer.reference, self.beta, _MEMORY)
+        moved = moved[rng.permutation(len(moved))]
         self.clouds = [*self.clouds[-2:], moved]
+        weights = normalise(log_weights) * pool.walkers
         heaviest = np.argsort(-weights)[: np.count_nonzero(weights > _HEAVY)]
         heavy, clues = weights[heaviest].sum() / pool.walkers, pool.states[heaviest[:_CLUES]]
         if self.emulated and heavy > _SUSPECT_TAILS and self.emulation.refutes(clues):
             raise _RefutedError
-        return _Search(annealer, moved, heavy, share)
+        return _Search(annealer, moved, max(heavy, neglected.mean()), trial.ess)
