@@ -53,7 +53,7 @@ class Reference:
     @property
     def width(self) -> int:
         """How many numbers it holds at once for each point that it draws."""
-        return self.log_weights.size + self.means.size + self.frame.calls**2 // 8
+        return self.log_weights.size + self.means.size
 
     def place(self, z: Array) -> Placed:
         return self._placed(z, *self.frame.to_t(z))

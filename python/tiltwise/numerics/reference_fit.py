@@ -1,12 +1,15 @@
 """Fit a `Reference` to a cloud of points."""
 
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
 from tiltwise.checks import Array
-from tiltwise.numerics.conditional import Residuals, conditioned
+from tiltwise.numerics.conditional import conditioned
 from tiltwise.numerics.frame import Frame
+from tiltwise.numerics.gauss_newton import Residuals
+from tiltwise.numerics.hierarchy import hierarchical
 from tiltwise.numerics.mixture import Mixture, fit_mixture
 from tiltwise.numerics.reference import Reference
 from tiltwise.numerics.sensitivity import Sensitivity
@@ -37,7 +40,17 @@ class Form(Enum):
 
 
 # How many coordinates the mixture may span; the data choose.
-_MIXED = {Form.PLAIN: (), Form.SMALL_MIXTURE: (4,), Form.MIXTURE: (3, 8), Form.SHEARED: (3, 8)}
+_MIXED = dict.fromkeys(Form, (3, 8)) | {Form.PLAIN: (), Form.SMALL_MIXTURE: (4,)}
+
+
+class Conditioning(NamedTuple):
+    residuals: Residuals
+    hyperparameters: np.ndarray  # a mask of the parameters that leave the model linear, if any do
+
+    def frame(self, basis: Array, z: Array, rank: int) -> Frame:
+        if self.hyperparameters.any():
+            return hierarchical(basis[:, :rank], z, self.residuals, self.hyperparameters)
+        return conditioned(basis, z, rank, self.residuals)
 
 
 class Directions:
@@ -62,12 +75,11 @@ def fit_reference(
     directions: Directions,
     beta: float,
     form: Form,
-    informant: Informant | None = None,
-    residuals: Residuals | None = None,
+    aid: Informant | Conditioning | None = None,
 ) -> Reference:
     """Fit rows z at `beta`, worth `worth` independent points. They decide all means and widths.
 
-    Given the model's `residuals`, the frame follows ridges by those and not by the points.
+    With a `Conditioning`, the frame follows ridges by the model and not by the points.
     """
     worth = max(worth, 8.0)
     t = z @ directions.basis
@@ -80,19 +92,20 @@ def fit_reference(
     linearised = 1 / (1 + beta * directions.precisions[order])
     floor = linearised * max(1 - worth / (3 * rank + 16), 0) / 4
 
-    def fitted(frame: Frame) -> Reference:
-        own = frame.to_t(z)[0].T if frame.layers else t
+    def fitted(frame: Frame, rank: int = rank, floor: Array = floor) -> Reference:
+        own = t if frame.basis is basis and not frame.layers else frame.to_t(z)[0].T
         fit = _fit_informed(own[:, :rank], worth, floor[:rank], _MIXED[form])
         if frame.pivot is not None:
             fit = _with_a_long_component(fit, own[:, :rank], z @ frame.pivot)
         return _widened(frame, fit, z, own[:, rank:], worth, floor[rank:])
 
-    if residuals is not None:
-        return fitted(conditioned(basis, z, rank, residuals))
+    if isinstance(aid, Conditioning):
+        frame = aid.frame(basis, z, rank)
+        return fitted(frame, frame.mixed or rank, np.full(frame.basis.shape[1], floor.min()))
     if form is not Form.SHEARED or worth < _FEWEST_TO_SHEAR:
         return fitted(Frame(basis))
     if not _has_a_gap(t[:, :rank]):
-        return fitted(straightened(basis, z, rank, informant))
+        return fitted(straightened(basis, z, rank, aid))
     # Separate modes can pass for a funnel or a bend, and are mostly better left to the mixture.
     unbent, frame = fitted(Frame(basis)), straightened(basis, z, rank, funnels=False)
     if not frame.layers:
@@ -122,9 +135,7 @@ def _widened(
 ) -> Reference:
     rank = fit.means.shape[1]
     variances, axes = np.linalg.eigh(fit.covariances)
-    variances = np.maximum(variances, 1e-15 * variances[:, -1:])[:, None, :]
-    inflations = _INFLATIONS ** min(1.0, np.sqrt(_FULL_INFLATION_RANK / rank))
-    variances = np.maximum(variances, np.minimum(variances * inflations[:, None], 1.0))
+    sds = inflated(np.maximum(variances, 1e-15 * variances[:, -1:]))
     prior_weight = _PRIOR_WEIGHTS[rank <= _FEW_DIRECTIONS]
     # Small modes get more than their share, so that they are neither lost nor badly weighed.
     weights = (0.9 * fit.weights + 0.1 / len(fit.weights)) * (1 - prior_weight)
@@ -134,12 +145,19 @@ def _widened(
         np.log(np.outer(np.append(weights, prior_weight), _INFLATION_WEIGHTS)),
         np.vstack([fit.means, np.zeros(rank)]),
         np.concatenate([axes, np.eye(rank)[None]]),
-        np.sqrt(np.concatenate([variances, np.ones((1, *variances.shape[1:]))])),
+        np.concatenate([sds, np.ones((1, *sds.shape[1:]))]),
         np.where(differs, rest.mean(axis=0), 0.0)[:, None],
         np.where(differs, np.sqrt(rest.var(axis=0) + floor + 1e-24), 1.0)[:, None],
         reach(z),
         z[0],
     )
+
+
+def inflated(variances: Array) -> Array:
+    """Components' standard deviations in each width: shape (components, widths, rank)."""
+    inflations = _INFLATIONS ** min(1.0, np.sqrt(_FULL_INFLATION_RANK / variances.shape[1]))
+    variances = variances[:, None, :]
+    return np.sqrt(np.maximum(variances, np.minimum(variances * inflations[:, None], 1.0)))
 
 
 def reach(z: Array) -> Array:

@@ -6,10 +6,9 @@ import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.errors import RunError
-from tiltwise.numerics.conditional import Residuals
 from tiltwise.numerics.moves import Cloud, Model, StepSizes, Walkers
 from tiltwise.numerics.reference import Reference
-from tiltwise.numerics.reference_fit import Directions, Form, fit_reference
+from tiltwise.numerics.reference_fit import Conditioning, Directions, Form, fit_reference
 from tiltwise.numerics.sensitivity import Sensitivity
 from tiltwise.numerics.straighten import Informant
 from tiltwise.numerics.weights import next_beta, resample
@@ -62,12 +61,11 @@ class Tempering:
         cloud: Cloud,
         beta: float,
         form: Form,
-        informant: Informant | None = None,
-        residuals: Residuals | None = None,
+        aid: Informant | Conditioning | None = None,
     ) -> Reference:
         size = worth(cloud)
         self._directions = self._directions or Directions(self.sensitivity, cloud.z, size, beta)
-        return fit_reference(cloud.z, size, self._directions, beta, form, informant, residuals)
+        return fit_reference(cloud.z, size, self._directions, beta, form, aid)
 
     def advance(
         self,

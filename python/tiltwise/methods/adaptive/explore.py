@@ -16,6 +16,7 @@ from tiltwise.errors import RunError
 from tiltwise.methods.adaptive.corrections import Corrections
 from tiltwise.methods.adaptive.emulation import BOLD, CAREFUL, LEAST_AGREEMENT, TIMID, Emulation
 from tiltwise.methods.adaptive.harvest import Harvest
+from tiltwise.methods.adaptive.islands import ashore, by_rejection
 from tiltwise.methods.adaptive.population import Population
 from tiltwise.methods.adaptive.scouts import Scouts
 from tiltwise.methods.adaptive.survey import Survey
@@ -27,6 +28,7 @@ from tiltwise.solving.solver import failed
 _MOST_TEMPERATURES = 300
 _MOST_SURPRISES = 3
 _SECOND_WAVE = 3
+_BATCHES_AT_SEA = 16
 _SCOUTING_SHARE = 0.35  # of the work of tempering
 
 
@@ -45,14 +47,16 @@ class Explorer:
         daring = CAREFUL if careful else BOLD
         while True:
             self.emulation = Emulation(self.survey, daring)
-            self._peaks = np.empty((0, self.problem.dimension))
+            self.survey.peaks = np.empty((0, self.problem.dimension))
             self._start(
                 self.problem.finest if surprises == _MOST_SURPRISES else base, surprises > 0
             )
             before, steps = self.solver.work, self._temper()
             expected = LEAST_AGREEMENT * np.exp(-2 * min(self.survey.corrections.doubt, 1))
-            # A single leap means an emulator that is right all over the prior.
-            agreement = self._scout(self.solver.work - before) if steps > 1 else 1.0
+            # One step means weak data, or an emulator that is right all over the prior. But hard
+            # edges are met in one step, however little they leave.
+            easy = steps == 1 and not self.survey.scorer.has_excluded
+            agreement = 1.0 if easy else self._scout(self.solver.work - before)
             if agreement * self._correct(final=True) < expected and surprises < _MOST_SURPRISES:
                 surprises += 1
                 continue
@@ -127,6 +131,8 @@ class Explorer:
         """`work` is what tempering took. Returns the ESS left by any change in the corrections."""
         model, posterior = self.survey.model, self.survey.sample(1.0)
         solves = self.survey.batch + work / self.problem.costs[model.ladder.base]
+        if self.survey.scorer.has_excluded:  # tempering can't draw points to an island at all
+            solves = max(solves, _BATCHES_AT_SEA * self.survey.batch)
         count = Scouts.affordable(
             _SCOUTING_SHARE * solves, self.problem.dimension, self.solver.length
         )
@@ -136,7 +142,7 @@ class Explorer:
         tempering, peaks = self.emulation.tempering(model), posterior.z[:0]
         for wave in (count, _SECOND_WAVE * count):
             starts = Scouts.starts(wave, self.problem.dimension, self.survey.rng)
-            scouts = Scouts(model, measure, starts)
+            scouts = Scouts(model, measure, ashore(model, posterior, starts, self.survey.rng))
             found = scouts.discoveries(tempering, posterior, self.survey.corrections.finely)
             peaks = np.vstack([peaks, found])
             if not scouts.found_many_peaks:
@@ -147,17 +153,24 @@ class Explorer:
         self.survey.corrections.pilot_at(peaks)
         agreement = self._correct(final=False)
         scouts = Scouts(self.survey.model, measure, peaks)
-        self._peaks = scouts.cloud.z
+        self.survey.peaks = scouts.cloud.z
         self.survey.corrections.pilots.outdate()
-        self._mix_in(scouts.surroundings(self.survey.rng))
+        islands = self.survey.scorer.has_excluded and scouts.found_many_peaks
+        if islands and (drawn := by_rejection(self.survey)):
+            self._settle(drawn, 1.0)
+        else:
+            self._mix_in(scouts.surroundings(self.survey.rng))
         return min(agreement, 1.0)
 
     def _recover_peaks(self) -> None:
         """New corrections can move a thin mode from under the points that were on it."""
-        if len(self._peaks):
+        if len(self.survey.peaks):
             model, posterior = self.survey.model, self.survey.sample(1.0)
             measure = self.emulation.training.measure(model.predicted(posterior))
-            scouts, tempering = Scouts(model, measure, self._peaks), self.emulation.tempering(model)
+            scouts, tempering = (
+                Scouts(model, measure, self.survey.peaks),
+                self.emulation.tempering(model),
+            )
             if len(scouts.discoveries(tempering, posterior)):
                 self._mix_in(scouts.surroundings(self.survey.rng))
 

@@ -13,9 +13,10 @@ from tiltwise.methods.adaptive.allocation import Allocation
 from tiltwise.methods.adaptive.forecast import Forecast
 from tiltwise.methods.adaptive.harvest import Harvest
 from tiltwise.methods.adaptive.keeper import Keeper
+from tiltwise.methods.adaptive.sampler import Sampler
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.methods.adaptive.tally import Summary, Tally, Weighted
-from tiltwise.numerics.annealing import Annealer, Pool, Trial
+from tiltwise.numerics.annealing import Pool
 from tiltwise.numerics.moves import Cloud
 from tiltwise.numerics.streams import Streams
 from tiltwise.numerics.weights import log_mean, resample
@@ -34,9 +35,8 @@ _SURPRISE = 4.0  # a region met once in N, two standard deviations from the mean
 
 
 class Production:
-    def __init__(
-        self, forecast: Forecast, annealer: Annealer, trial: Trial, caution: float, streams: Streams
-    ) -> None:
+    def __init__(self, forecast: Forecast, sampler: Sampler, streams: Streams) -> None:
+        annealer, trial, caution, self._strayed = sampler
         self.base = base = forecast.model
         self.annealer, self.trial, self.streams = annealer, trial, streams
         self.solver, self.scorer, self.problem = base.solver, base.scorer, base.solver.problem
@@ -134,9 +134,13 @@ class Production:
         return np.append(costs[0] * self.annealer.evaluations, costs[1:])
 
     def _surprises(self) -> Array:
-        """An emulator's errors need not be smooth, nor the finest level's if it is `_erratic`."""
+        """An emulator's errors need not be smooth, nor the finest level's if it is `_erratic`.
+
+        And away from their pilots, the corrections can invent mass.
+        """
         surprises = np.zeros(len(self.levels))
         surprises[1:2] = _SURPRISE * self.emulated
+        surprises[1 + self.emulated : 2 + self.emulated] = _SURPRISE * self._strayed
         if len(self.levels) > 1 and (self._erratic or self.solver.last_failure):
             surprises[-1] = _SURPRISE
         return surprises

@@ -94,7 +94,7 @@ class _Run:
             sampler = build_sampler(self.explorer.emulation, sample)
             self.forecast = forecast = Forecast(self.explorer.emulation)
             self.mesh_error = forecast.mesh_error()
-            self.production = Production(forecast, *sampler, self.streams)
+            self.production = Production(forecast, sampler, self.streams)
         self.stopping = Stopping(self.goal, np.ptp(self._prior_values(), axis=0), self.scorer.units)
         self._began = self._reviewed = self.solver.work
         self._thorough = sample is not None

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,15 @@ import numpy as np
 from tiltwise.checks import Array
 from tiltwise.likelihood import Gaussian
 from tiltwise.methods.adaptive.emulation import Emulation
+from tiltwise.methods.adaptive.likeness import likeness
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.numerics.annealing import Annealer, Trial
 from tiltwise.numerics.extension import extended
+from tiltwise.numerics.hierarchy import Bends
 from tiltwise.numerics.moves import Cloud, Model
+from tiltwise.numerics.patches import patched
 from tiltwise.numerics.reference import Reference
-from tiltwise.numerics.reference_fit import Form, reach
+from tiltwise.numerics.reference_fit import Conditioning, Form, reach
 from tiltwise.numerics.straighten import Informant
 from tiltwise.numerics.weights import ess, log_mean, normalise, resample
 
@@ -27,7 +31,10 @@ _HEAVY = 20  # a weight, relative to the mean
 _LIGHT_TAILS = 0.003  # the share of the mass on heavy weights
 _SUSPECT_TAILS = 0.05
 _FAIR_ESS = 0.3
+_SHIFT = 0.6  # standard deviations
 _MOST_CONDITIONED, _CONDITIONED_DRAWS = 3, 1024
+_MOST_PATCHINGS = 4
+_COMPARED, _HOPELESS_LEAD = 128, -1.0  # points, and nats for each
 _POINTS_PER_DIRECTION = 32
 _FEW_DIRECTIONS = 8
 _CLUES = 32
@@ -51,6 +58,7 @@ class Sampler(NamedTuple):
     annealer: Annealer
     trial: Trial
     caution: float  # how many times larger than usual the first sample should be
+    strayed: bool  # whether it may reach where the corrections have had no pilots
 
 
 class _Search(NamedTuple):
@@ -60,6 +68,7 @@ class _Search(NamedTuple):
     cloud: Cloud
     heavy: float
     ess: float
+    witnesses: Cloud  # the draws, and the old cloud's points, that have heavy weights
 
     @property
     def is_good(self) -> bool:
@@ -107,7 +116,10 @@ class _Builder:
             found = self._plain() or self._sheared()
         # A small sample of heavy-tailed weights can look well behaved.
         caution = min(max(found.heavy / _LIGHT_TAILS, 1), _MOST_CAUTION)
-        return Sampler(*found.annealer.tuned(found.cloud, self.emulation.rng), caution)
+        z = found.cloud.z
+        shifted = np.abs(z.mean(axis=0) - self.start.z.mean(axis=0)) > _SHIFT * z.std(axis=0)
+        strayed = self.worst < _FAIR_ESS or bool(shifted.any())
+        return Sampler(*found.annealer.tuned(found.cloud, self.emulation.rng), caution, strayed)
 
     def _linear(self) -> _Search | None:
         """Exact draws cost so little that a Gaussian can be fitted to many."""
@@ -143,55 +155,90 @@ class _Builder:
         return found if found.is_good else None
 
     def _sheared(self) -> _Search:
-        may_condition = type(self.emulation.survey.problem.likelihood) is Gaussian
-        best = 0.0
+        may_condition = True
         for searches in range(1, self.effort.searches + 1):
             cloud, informant = Cloud.join(self.clouds), self._informant(self.clouds[-1])
             reference = self.tempering.reference(cloud, self.beta, Form.SHEARED, informant)
             found = self._search(reference)
-            best, self.worst = max(best, found.ess), min(self.worst, found.ess)
+            self.worst = min(self.worst, found.ess)
             # A funnel is only known as far as its points go, so it is refitted to those it brings.
             doubtful = found.heavy > 0 or reference.rank > _FEW_DIRECTIONS
             stretching = searches == 1 and reference.frame.pivot is not None and doubtful
             light = found.heavy < _LIGHT_TAILS * searches**1.5 and not stretching
             if may_condition and self.worst < _FAIR_ESS and (light or searches > 1):
-                if conditioned := self._conditioned(best):
-                    return conditioned
+                if better := self._conditioned(reference) or self._patched(found):
+                    return better
                 may_condition = False
             if light:
                 break
         if self.worst < _FAIR_ESS:
             self._check_emulator(found)
-        return found
+        return found._replace(cloud=self.clouds[-1])
 
-    def _conditioned(self, to_beat: float) -> _Search | None:
+    def _patched(self, found: _Search) -> _Search | None:
+        """Cover small modes one by one. In many dimensions a patch would cover too little."""
+        if found.annealer.reference.rank > _FEW_DIRECTIONS:
+            return None
+        for _ in range(_MOST_PATCHINGS):
+            found = self._search(self._covering(found.annealer.reference, found.witnesses))
+            if found.heavy < _LIGHT_TAILS and found.ess > _FAIR_ESS / 3:
+                self._check_emulator(found)
+                return found
+        return found if found.ess > max(2 * self.worst, _FAIR_ESS / 6) else None
+
+    def _covering(self, reference: Reference, points: Cloud) -> Reference:
+        residuals = partial(self._residuals, self._predicted)
+        return patched(reference, points, self.clouds[-1], self.beta, residuals)
+
+    def _conditioned(self, rival: Reference) -> _Search | None:
         """Follow the ridges by the model itself, where a fit to the cloud can't."""
+        z, residuals = self.clouds[-1].z, partial(self._residuals, self._predicted)
+        # The corrections have bends of their own, which would hide the solver's structure.
+        given = Bends(z, partial(self._residuals, self.emulation.survey.model)).hyperparameters()
+        # An emulator that misses such a structure would cut the far ends off its funnels.
+        if self.emulated and given.any() and not Bends(z, residuals).vanish(given):
+            self.emulation.fit = None
+            raise _RefutedError
+        if given.any() and (found := self._refitted(Conditioning(residuals, given), rival)):
+            return found
+        return self._refitted(Conditioning(residuals, np.zeros_like(given)), rival)
+
+    def _refitted(self, conditioning: Conditioning, rival: Reference) -> _Search | None:
+        best = 0.0
         for _ in range(_MOST_CONDITIONED):
             cloud = Cloud.join(self.clouds[-2:])
-            reference = self.tempering.reference(
-                cloud, self.beta, Form.MIXTURE, residuals=self._residuals
-            )
-            if not reference.frame.layers:
+            reference = self.tempering.reference(cloud, self.beta, Form.MIXTURE, conditioning)
+            z = cloud.z[:_COMPARED]
+            lead = np.mean(reference.place(z).log_ratio - rival.place(z).log_ratio)
+            if not reference.frame.layers or lead < _HOPELESS_LEAD:
                 return None
             found = self._search(reference, _CONDITIONED_DRAWS)
             self._check_emulator(found)
             if found.is_good:
                 return found
-            if found.ess < to_beat / 10:
+            # A low ESS may only mean that it has found a tail, which shears would miss too.
+            best = max(best, found.ess)
+            if best < self.worst / 10:
                 return None
-        return found if found.ess > max(2 * to_beat, _FAIR_ESS / 2) else None
+        return found if best > max(2 * self.worst, _FAIR_ESS / 2) else None
 
     def _check_emulator(self, found: _Search) -> None:
         """Tails that were hard to reach are likely to lie beyond its training."""
         if self.emulated and self.emulation.errs_at(found.cloud):
             raise _RefutedError
 
-    def _residuals(self, z: Array) -> Array:
-        likelihood, limits = self.emulation.survey.problem.likelihood, self._reach
-        assert isinstance(likelihood, Gaussian)
-        cloud = self.model(np.clip(z, -limits, limits))
-        cloud = self.model.predicted(cloud) if isinstance(self.model, BaseLevel) else cloud
-        return np.sqrt(self.beta) * likelihood.residuals(cloud.outputs)
+    @cached_property
+    def _likeness(self) -> Gaussian:
+        survey = self.emulation.survey
+        return likeness(survey.problem, survey.model.predicted(self.start).outputs)
+
+    def _residuals(self, model: Model, z: Array) -> Array:
+        outputs = model(np.clip(z, -self._reach, self._reach)).outputs
+        return np.sqrt(self.beta) * self._likeness.residuals(outputs)
+
+    def _predicted(self, z: Array) -> Cloud:
+        cloud = self.model(z)
+        return self.model.predicted(cloud) if isinstance(self.model, BaseLevel) else cloud
 
     def _informant(self, cloud: Cloud) -> Informant | None:
         emulation, training = self.emulation, self.emulation.training
@@ -210,6 +257,8 @@ class _Builder:
         cloud neglects it again. One draw that lands there carries the tail's whole weight at once.
         Where no draw lands, the cloud's own points are the only witnesses, so they are kept.
         """
+        if len(peaks := self.emulation.survey.peaks):  # the cloud may have lost a small mode since
+            reference = self._covering(reference, self.model(peaks))
         annealer = Annealer(self.model, reference, self.tempering.sizes, self.beta, self.defence)
         cloud = self.clouds[-1]
         width, rng = cloud.z.shape[1] + cloud.outputs.shape[1], self.emulation.rng
@@ -231,4 +280,5 @@ class _Builder:
         heavy, clues = weights[heaviest].sum() / pool.walkers, pool.states[heaviest[:_CLUES]]
         if self.emulated and heavy > _SUSPECT_TAILS and self.emulation.refutes(clues):
             raise _RefutedError
-        return _Search(annealer, moved, max(heavy, neglected.mean()), trial.ess)
+        witnesses = Cloud.join([clues, cloud[neglected]])
+        return _Search(annealer, moved, max(heavy, neglected.mean()), trial.ess, witnesses)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tiltwise.checks import Array
 from tiltwise.methods.adaptive.corrections import Corrections
 from tiltwise.methods.adaptive.population import Population
 from tiltwise.methods.adaptive.surrogate import BaseLevel
@@ -17,6 +18,7 @@ class Survey:
 
     population: Population
     corrections: Corrections
+    peaks: Array  # of modes that tempering had lost
 
     def __init__(self, solver: Solver, scorer: Scorer, rng: np.random.Generator) -> None:
         self.solver, self.scorer, self.problem, self.rng = solver, scorer, solver.problem, rng

@@ -1,0 +1,54 @@
+"""Bring scouts to the islands of a likelihood with hard edges. They can't climb where it is zero.
+
+Every island fits the same data, so its outputs are like those of the island already found.
+"""
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.methods.adaptive.likeness import likeness
+from tiltwise.methods.adaptive.surrogate import BaseLevel
+from tiltwise.methods.adaptive.survey import Survey
+from tiltwise.numerics.gauss_newton import laplace
+from tiltwise.numerics.moves import Cloud
+from tiltwise.numerics.weights import ess, resample
+
+_TRIES = 8  # about each peak of the likeness, which may lie just off a small island
+_MOST_BATCHES = 512
+_LUCK = 5  # draws that a few batches may have missed by chance
+
+
+def ashore(model: BaseLevel, posterior: Cloud, starts: Array, rng: np.random.Generator) -> Array:
+    """The `starts`, with those of zero likelihood moved to where the outputs are right."""
+    if not model.scorer.has_excluded:
+        return starts
+    at_sea, dimension = np.isneginf(model(starts).log_likelihood), starts.shape[1]
+    if not at_sea.any():
+        return starts
+    gaussian = likeness(model.scorer.problem, model.predicted(posterior).outputs)
+    peaks, precisions = laplace(
+        lambda z: gaussian.residuals(model.predicted(model(z)).outputs), starts[at_sea], dimension
+    )
+    noise = rng.standard_normal((len(peaks), dimension, _TRIES)) * (np.arange(_TRIES) > 0)
+    offsets = np.linalg.solve(np.linalg.cholesky(precisions).swapaxes(1, 2), noise)
+    tried = peaks[:, None] + offsets.swapaxes(1, 2)
+    scores = model(tried.reshape(-1, dimension)).log_likelihood.reshape(-1, _TRIES)
+    return np.vstack([starts[~at_sea], tried[np.arange(len(peaks)), scores.argmax(axis=1)]])
+
+
+def by_rejection(survey: Survey) -> Cloud | None:
+    """A posterior sample straight from the prior, if that can be had.
+
+    Moves seldom cross between islands, so only such draws give each its due share of points.
+    """
+    kept, log_likelihoods = list[Cloud](), np.empty(0)
+    for done in range(1, _MOST_BATCHES + 1):
+        cloud = survey.model(survey.rng.standard_normal((survey.batch, survey.problem.dimension)))
+        kept.append(cloud[np.isfinite(cloud.log_likelihood)])
+        log_likelihoods = np.append(log_likelihoods, kept[-1].log_likelihood)
+        worth = ess(log_likelihoods) * len(log_likelihoods) if len(log_likelihoods) else 0
+        if worth >= survey.size / 2 or (done == _MOST_BATCHES and worth >= survey.size / 4):
+            return Cloud.join(kept)[resample(log_likelihoods, survey.size, survey.rng)]
+        if (worth + _LUCK) * _MOST_BATCHES / done < survey.size / 4:
+            break
+    return None

@@ -1,0 +1,78 @@
+"""A frame for a model that is linear once a few of its parameters are given.
+
+Those are mostly the unknown scales of a prior. They make funnels in many directions at once, but
+given them, a Laplace approximation of all the others is exact.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.numerics.conditional import conditional_frame
+from tiltwise.numerics.frame import Frame
+from tiltwise.numerics.gauss_newton import Residuals, differences
+from tiltwise.numerics.regression import left_singular
+
+_PROBES = 4
+_MOST_GIVEN = 6
+_LINEAR = 0.1  # the squared bend that may be left, in units of the noise
+_PROGRESS = 0.5  # of that bend, with every three parameters given
+_INFORMED = 0.01  # what the data add to the precision, at least
+_MOST_INFORMED = 128
+
+
+def hierarchical(informed: Array, z: Array, residuals: Residuals, given: np.ndarray) -> Frame:
+    """A frame for the cloud z, whose model is linear once the masked parameters are `given`.
+
+    The columns of `informed` span the directions where the cloud differs from the prior. There is
+    no layer if the data inform too many.
+    """
+    slopes = differences(residuals, z[: 4 * _PROBES], len(given))[1]
+    # A parameter that only the likelihood reads, such as a noise level, is not conditioned either.
+    given = given | (~slopes.any(axis=(0, 2)) & (np.square(informed).sum(axis=1) > 0.5))
+    slopes[:, given] = 0
+    axes, strengths = left_singular(np.hstack(list(slopes)) / np.sqrt(len(slopes)))
+    thin = axes[:, strengths > _INFORMED]
+    if not 0 < thin.shape[1] <= _MOST_INFORMED:
+        return Frame(informed)
+    basis = np.hstack([np.eye(len(given))[:, given], thin])
+    wide = int(given.sum())
+    return replace(conditional_frame(basis, wide, np.ones(thin.shape[1]), z, residuals), mixed=wide)
+
+
+class Bends:
+    """How a model's slopes change about the cloud z."""
+
+    def __init__(self, z: Array, residuals: Residuals) -> None:
+        self._points, self._residuals, self._sd = z[:_PROBES], residuals, z.std(axis=0)
+        self._slopes = differences(residuals, self._points, z.shape[1])[1]
+        # Each coordinate comes from a point of its own: along a ridge, the bends would cancel.
+        rows = np.arange(self._points.size).reshape(-1, _PROBES).T + _PROBES
+        self._steps = np.take_along_axis(z, rows % len(z), axis=0) - self._points
+
+    def hyperparameters(self) -> np.ndarray:
+        """A mask of the few parameters that leave the model linear; none, if it takes many."""
+        # With all effects made equal, the greatest bend is that of the parameter that bends most.
+        effects = np.sqrt(np.square(self._slopes).sum(axis=2).mean(axis=0)) * self._sd + 1e-300
+        evened = np.minimum(np.median(effects[effects > 1e-3 * effects.max()]) / effects, 1)
+        given = np.zeros(len(effects), dtype=bool)
+        left = [self._bends(~given).sum()]
+        while left[-1] > _LINEAR:
+            stalled = len(left) > 3 and left[-1] > _PROGRESS * left[-4]
+            if stalled or len(left) > min(_MOST_GIVEN, len(given) // 2):
+                return np.zeros_like(given)
+            given[self._bends(evened * ~given).argmax()] = True
+            left.append(self._bends(~given).sum())
+        for index in np.flatnonzero(given):  # a later choice can make an earlier one needless
+            given[index] = False
+            given[index] = not self.vanish(given)
+        return given
+
+    def vanish(self, given: np.ndarray) -> bool:
+        return bool(self._bends(~given).sum() <= _LINEAR)
+
+    def _bends(self, sizes: np.ndarray) -> Array:
+        """The squared change in each parameter's effect, with all moving so many deviations."""
+        moved = differences(self._residuals, self._points + sizes * self._steps, len(sizes))[1]
+        return np.square(moved - self._slopes).sum(axis=2).mean(axis=0) * (sizes * self._sd) ** 2
