@@ -16,6 +16,7 @@ from tiltwise.numerics.regression import left_singular
 
 _PROBES = 4
 _MOST_GIVEN = 6
+_FEWEST_GOVERNED = 3  # parameters that matter, for each one given
 _LINEAR = 0.1  # the squared bend that may be left, in units of the noise
 _PROGRESS = 0.5  # of that bend, with every three parameters given
 _INFORMED = 0.01  # what the data add to the precision, at least
@@ -57,10 +58,11 @@ class Bends:
         effects = np.sqrt(np.square(self._slopes).sum(axis=2).mean(axis=0)) * self._sd + 1e-300
         evened = np.minimum(np.median(effects[effects > 1e-3 * effects.max()]) / effects, 1)
         given = np.zeros(len(effects), dtype=bool)
+        most = min(_MOST_GIVEN, np.count_nonzero(effects > 1) // _FEWEST_GOVERNED)
         left = [self._bends(~given).sum()]
         while left[-1] > _LINEAR:
             stalled = len(left) > 3 and left[-1] > _PROGRESS * left[-4]
-            if stalled or len(left) > min(_MOST_GIVEN, len(given) // 2):
+            if stalled or len(left) > most:
                 return np.zeros_like(given)
             given[self._bends(evened * ~given).argmax()] = True
             left.append(self._bends(~given).sum())
