@@ -49,7 +49,7 @@ def differences(residuals: Residuals, t: Array, count: int) -> tuple[Array, Arra
 def _steps(points: Array, here: Array, slopes: Array, radii: Array) -> tuple[Array, np.ndarray]:
     """Levenberg–Marquardt steps within the `radii`, and which of them needed no damping."""
     gradients, precisions = points[..., None] + slopes @ here[..., None], _precisions(slopes)
-    steps = -np.linalg.solve(precisions, gradients)[..., 0]
+    steps = -np.linalg.solve(precisions, gradients)[..., 0].astype(float)
     far = np.linalg.norm(steps, axis=1) > radii
     dampings = np.linalg.norm(gradients[far], axis=1) / (radii[far, None] + 1e-12)
     damped = precisions[far] + dampings[..., None] * np.eye(points.shape[1])

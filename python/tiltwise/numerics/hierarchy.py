@@ -58,7 +58,7 @@ class Bends:
         effects = np.sqrt(np.square(self._slopes).sum(axis=2).mean(axis=0)) * self._sd + 1e-300
         evened = np.minimum(np.median(effects[effects > 1e-3 * effects.max()]) / effects, 1)
         given = np.zeros(len(effects), dtype=bool)
-        most = min(_MOST_GIVEN, np.count_nonzero(effects > 1) // _FEWEST_GOVERNED)
+        most = min(_MOST_GIVEN, int((effects > 1).sum()) // _FEWEST_GOVERNED)
         left = [self._bends(~given).sum()]
         while left[-1] > _LINEAR:
             stalled = len(left) > 3 and left[-1] > _PROGRESS * left[-4]

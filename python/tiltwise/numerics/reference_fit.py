@@ -111,8 +111,7 @@ def fit_reference(
     if not frame.layers:
         return unbent
     bent, some = fitted(frame), z[-_MOST_MIXTURE_POINTS // 2 :]
-    lead = (bent.place(some).log_ratio - unbent.place(some).log_ratio).mean()
-    return bent if lead > _CLEAR_LEAD else unbent
+    return bent if bent.lead(unbent, some) > _CLEAR_LEAD else unbent
 
 
 def _has_a_gap(t: Array) -> bool:

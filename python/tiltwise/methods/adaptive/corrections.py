@@ -77,11 +77,14 @@ class Corrections:
             for level, rung in enumerate(self.ladder.rungs, start=self.ladder.base + 1)
         )
 
-    def finely(self, z: Array) -> Array:
-        """The finest level's outputs, as predicted from solves at every level that has pilots."""
+    def finely(self, z: Array, rungs: int | None = None) -> Array:
+        """The finest level's outputs, as predicted from solves at the levels that have pilots.
+
+        Given `rungs`, only so many of those above the base are solved.
+        """
         x, levels = self.problem.prior_map(z), range(self.ladder.base + 1, self.ladder.top + 1)
         with self.solver.phase("pilots"):
-            solved = self.solver.solve_together([(x, level) for level in levels])
+            solved = self.solver.solve_together([(x, level) for level in levels[:rungs]])
             return self.ladder.predict(z, [self.ladder.solve_base(self.solver, z), *solved])
 
     def pilot_at(self, z: Array) -> None:

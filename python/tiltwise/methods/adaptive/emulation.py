@@ -29,6 +29,7 @@ _MARGIN = 5  # held-out errors understate those at the heart of a mode that has 
 _INVENTED, _WRONG = 5.0, 2.0  # nats
 _NOTICEABLE = 0.01
 _MOST_REFUTALS = 3
+_CHECKED_CLUES = 8
 _MOST_LESSONS = 8
 _TRAINING_PER_MISFIT = 6000
 
@@ -40,7 +41,7 @@ class Emulation:
         self.survey, self.daring, self.rng = survey, daring, survey.rng
         self.forget()
         self.leapt_boldly = False
-        self._sizes, self._refutals = StepSizes(), 0
+        self._sizes, self._refutals, self._recorrections = StepSizes(), 0, 0
         self._few_dimensions = survey.problem.dimension <= _FEW_DIMENSIONS
 
     def forget(self) -> None:
@@ -79,6 +80,22 @@ class Emulation:
         solved = self.survey.model(cloud.z[: self.survey.size])
         wrong = ~(np.abs(solved.log_likelihood - cloud.log_likelihood[: len(solved)]) < _WRONG)
         return bool(wrong.mean() > _NOTICEABLE) and self._mend(solved)
+
+    def recorrects(self, z: Array) -> bool:
+        """Likewise, whether the next level shows that the corrections invented these points."""
+        survey, corrections = self.survey, self.survey.corrections
+        if survey.model.exact or self._recorrections == _MOST_REFUTALS:
+            return False
+        solved = survey.model(z[:_CHECKED_CLUES])
+        finer = survey.scorer.log_likelihood(solved.z, corrections.finely(solved.z, rungs=1))
+        if np.mean(finer < solved.log_likelihood - _WRONG) < 0.5:
+            return False
+        self._recorrections += 1
+        corrections.pilot_at(z)
+        survey.population = corrections.refit(survey.population, self.training.shape)
+        if self.fit:
+            self.relearn(solved)
+        return True
 
     def _mend(self, solved: Cloud) -> bool:
         self._refutals += 1

@@ -16,7 +16,7 @@ from tiltwise.errors import RunError
 from tiltwise.methods.adaptive.corrections import Corrections
 from tiltwise.methods.adaptive.emulation import BOLD, CAREFUL, LEAST_AGREEMENT, TIMID, Emulation
 from tiltwise.methods.adaptive.harvest import Harvest
-from tiltwise.methods.adaptive.islands import ashore, by_rejection
+from tiltwise.methods.adaptive.islands import ashore, by_rejection, is_at_sea
 from tiltwise.methods.adaptive.population import Population
 from tiltwise.methods.adaptive.scouts import Scouts
 from tiltwise.methods.adaptive.survey import Survey
@@ -55,7 +55,7 @@ class Explorer:
             expected = LEAST_AGREEMENT * np.exp(-2 * min(self.survey.corrections.doubt, 1))
             # One step means weak data, or an emulator that is right all over the prior. But hard
             # edges are met in one step, however little they leave.
-            easy = steps == 1 and not self.survey.scorer.has_excluded
+            easy = steps == 1 and not self._at_sea
             agreement = 1.0 if easy else self._scout(self.solver.work - before)
             if agreement * self._correct(final=True) < expected and surprises < _MOST_SURPRISES:
                 surprises += 1
@@ -102,6 +102,7 @@ class Explorer:
                 raise RunError(f"nearly every solve fails. {solver.last_failure}")
             if len(clouds) == 1:
                 survey.scorer.quantity(cloud.z, cloud.outputs)
+            self._at_sea = is_at_sea(cloud)
             survey.population, self.prior_cloud = Population.settled(cloud, 0.0), cloud
             alive = np.isfinite(cloud.log_likelihood).sum()
             if len(cloud) >= size and (alive >= size / 8 or not exact):
@@ -131,7 +132,7 @@ class Explorer:
         """`work` is what tempering took. Returns the ESS left by any change in the corrections."""
         model, posterior = self.survey.model, self.survey.sample(1.0)
         solves = self.survey.batch + work / self.problem.costs[model.ladder.base]
-        if self.survey.scorer.has_excluded:  # tempering can't draw points to an island at all
+        if self._at_sea:  # tempering can't draw points to an island at all
             solves = max(solves, _BATCHES_AT_SEA * self.survey.batch)
         count = Scouts.affordable(
             _SCOUTING_SHARE * solves, self.problem.dimension, self.solver.length
@@ -155,7 +156,7 @@ class Explorer:
         scouts = Scouts(self.survey.model, measure, peaks)
         self.survey.peaks = scouts.cloud.z
         self.survey.corrections.pilots.outdate()
-        islands = self.survey.scorer.has_excluded and scouts.found_many_peaks
+        islands = self._at_sea and scouts.found_many_peaks
         if islands and (drawn := by_rejection(self.survey)):
             self._settle(drawn, 1.0)
         else:

@@ -12,10 +12,17 @@ from tiltwise.methods.adaptive.survey import Survey
 from tiltwise.numerics.gauss_newton import laplace
 from tiltwise.numerics.moves import Cloud
 from tiltwise.numerics.weights import ess, resample
+from tiltwise.solving.solver import failed
 
+_SEA = 0.3
 _TRIES = 8  # about each peak of the likeness, which may lie just off a small island
 _MOST_BATCHES = 512
 _LUCK = 5  # draws that a few batches may have missed by chance
+
+
+def is_at_sea(prior: Cloud) -> bool:
+    """Whether the likelihood rules out much of a sample of the prior."""
+    return bool(np.mean(np.isneginf(prior.log_likelihood) & ~failed(prior.outputs)) > _SEA)
 
 
 def ashore(model: BaseLevel, posterior: Cloud, starts: Array, rng: np.random.Generator) -> Array:

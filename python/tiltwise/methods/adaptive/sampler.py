@@ -20,7 +20,8 @@ from tiltwise.numerics.straighten import Informant
 _MOST_CAUTION = 10
 _SHIFT = 0.6  # standard deviations
 _MOST_CONDITIONED, _CONDITIONED_DRAWS = 3, 1024
-_COMPARED, _HOPELESS_LEAD = 128, -1.0  # points, and nats for each
+_COMPARED = 128  # points
+_HOPELESS, _STEEP = -1.0, 2.5  # leads of one reference over another, in nats for each point
 _MOST_PATCHINGS = 4
 _POINTS_PER_DIRECTION = 32
 _FEW_DIRECTIONS = 8
@@ -64,10 +65,15 @@ class _Builder(Searcher):
 
     def __init__(self, emulation: Emulation, sample: Array | None, worst: float) -> None:
         super().__init__(emulation)
-        self.sample, self.worst = sample, worst
+        self.sample, self.worst, self.steep = sample, worst, False
         self.effort = (_QUICK if sample is None else _THOROUGH) if self.emulated else _WITH_SOLVES
         width = self.start.z.shape[1] + self.start.outputs.shape[1]
         self.draws = max(self.effort.draws, self.emulated * _FREE_NUMBERS // width)
+
+    @property
+    def is_hard(self) -> bool:
+        """Whether shears may have missed a tail, however well their last search went."""
+        return self.steep or self.worst < FAIR_ESS
 
     def build(self) -> Sampler:
         if not (found := self._linear()):
@@ -77,7 +83,7 @@ class _Builder(Searcher):
         caution = min(max(found.heavy / LIGHT_TAILS, 1), _MOST_CAUTION)
         cloud = self.clouds[-1]
         shifts = np.abs(cloud.z.mean(axis=0) - self.start.z.mean(axis=0))
-        strayed = self.worst < FAIR_ESS or bool((shifts > _SHIFT * cloud.z.std(axis=0)).any())
+        strayed = self.is_hard or bool((shifts > _SHIFT * cloud.z.std(axis=0)).any())
         return Sampler(*found.annealer.tuned(cloud, self.emulation.rng), caution, strayed)
 
     def _linear(self) -> Search | None:
@@ -120,19 +126,28 @@ class _Builder(Searcher):
             reference = self.tempering.reference(cloud, self.beta, Form.SHEARED, informant)
             found = self.search(reference, self.draws)
             self.worst = min(self.worst, found.ess)
+            self.steep = self.steep or self._bends_steeply(reference)
             # A funnel is only known as far as its points go, so it is refitted to those it brings.
             doubtful = found.heavy > 0 or reference.rank > _FEW_DIRECTIONS
             stretching = searches == 1 and reference.frame.pivot is not None and doubtful
             light = found.heavy < LIGHT_TAILS * searches**1.5 and not stretching
-            if not tried_others and self.worst < FAIR_ESS and (light or searches > 1):
+            if not tried_others and self.is_hard and (light or searches > 1):
                 if better := self._conditioned(reference) or self._patched(found):
                     return better
                 tried_others = True
             if light:
                 break
-        if self.worst < FAIR_ESS:
+        if self.is_hard:
             self.check_emulator()
         return found
+
+    def _bends_steeply(self, reference: Reference) -> bool:
+        """Past the cloud, a fitted shear would then leave the ridge, and no draw would show it."""
+        if not reference.frame.layers:
+            return False
+        cloud = self.clouds[-1]
+        plain = self.tempering.reference(cloud, self.beta, Form.PLAIN)
+        return reference.lead(plain, cloud.z[:_COMPARED]) > _STEEP
 
     def _conditioned(self, rival: Reference) -> Search | None:
         """Follow the ridges by the model itself, where a fit to the cloud can't."""
@@ -150,9 +165,7 @@ class _Builder(Searcher):
         for _ in range(_MOST_CONDITIONED):
             cloud = Cloud.join(self.clouds[-2:])
             reference = self.tempering.reference(cloud, self.beta, Form.MIXTURE, conditioning)
-            z = cloud.z[:_COMPARED]
-            lead = np.mean(reference.place(z).log_ratio - rival.place(z).log_ratio)
-            if not reference.frame.layers or lead < _HOPELESS_LEAD:
+            if not reference.frame.layers or reference.lead(rival, cloud.z[:_COMPARED]) < _HOPELESS:
                 return None
             found = self.search(reference, _CONDITIONED_DRAWS)
             self.check_emulator()
@@ -166,7 +179,7 @@ class _Builder(Searcher):
 
     def _patched(self, found: Search) -> Search | None:
         """Cover small modes one by one. In many dimensions a patch would cover too little."""
-        if found.annealer.reference.rank > _FEW_DIRECTIONS:
+        if found.is_good or found.annealer.reference.rank > _FEW_DIRECTIONS:
             return None
         for _ in range(_MOST_PATCHINGS):
             found = self.search(

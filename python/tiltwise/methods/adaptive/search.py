@@ -89,6 +89,8 @@ class Searcher:
         heavy, clues = weights[heaviest].sum() / pool.walkers, pool.states[heaviest[:_CLUES]]
         if self.emulated and heavy > _SUSPECT_TAILS and self.emulation.refutes(clues):
             raise RefutedError
+        if heavy > _SUSPECT_TAILS and self.emulation.recorrects(clues.z):
+            raise RefutedError
         witnesses = Cloud.join([clues, cloud[neglected]])
         return Search(annealer, max(heavy, neglected.mean()), trial.ess, witnesses)
 
