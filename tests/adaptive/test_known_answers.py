@@ -8,7 +8,8 @@ import dataclasses
 
 import numpy as np
 import pytest
-from fresh_problems import aliased_vibration, gravity_survey, surface_heat_flux
+from field_problems import thin_film
+from fresh_problems import aliased_vibration, enzyme_kinetics, gravity_survey, surface_heat_flux
 from hard_problems import (
     CASES,
     late_narrow_mode,
@@ -23,7 +24,7 @@ from scipy import stats
 from unseen_problems import drug_absorption, unknown_roughness
 
 import tiltwise as tw
-from tiltwise.methods.adaptive import run, sampler
+from tiltwise.methods.adaptive import explore, run, sampler
 from tiltwise.methods.adaptive.corrections import Corrections
 from tiltwise.methods.adaptive.scouts import Scouts
 from tiltwise.methods.adaptive.stopping import Stopping
@@ -113,11 +114,37 @@ def test_that_check_catches_a_sampler_that_knows_no_funnels(monkeypatch):
     assert not reaches_the_end_of_a_funnel()
 
 
-def test_a_prior_of_unknown_scale_and_length():
-    case = gravity_survey()
-    result = tw.estimate(case.problem, rng=0)
-    assert is_right(result, case)
-    assert result.sd == pytest.approx(case.sd, rel=0.2)
+@pytest.mark.parametrize("make", [gravity_survey, enzyme_kinetics, thin_film])
+def test_the_ends_of_funnels_ridges_and_islands_have_their_weight(make):
+    case = make()
+    for seed in range(3):
+        result = tw.estimate(case.problem, rng=seed)
+        assert is_right(result, case)
+        assert result.sd == pytest.approx(case.sd, rel=0.25)
+
+
+def far_islands():
+    """Bounded noise. A fifteenth of the mass lies 3.3 deviations out, where the model is flat."""
+
+    def forward(x, level):
+        return np.hstack([x[:, :1] * ((x[:, :1] - 3.3) ** 2 / 5 + 1e-4), x[:, 1:]])
+
+    def likelihood(x, outputs):
+        return np.where((np.abs(outputs) < [0.03, 1.0]).all(axis=1), 0.0, -np.inf)
+
+    problem = model(forward, [0], 1, levels=1, likelihood=likelihood)
+    return by_quadrature(problem, (-0.5, 4, 45_000), (-1, 1, 20))
+
+
+def test_an_island_far_out_in_the_prior_is_found():
+    case = far_islands()
+    assert all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(6))
+
+
+def test_that_check_catches_scouts_that_are_left_at_sea(monkeypatch):
+    monkeypatch.setattr(explore, "ashore", lambda model, posterior, starts, rng: starts)
+    case = far_islands()
+    assert not all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(6))
 
 
 def test_the_solver_is_not_sent_far_beyond_the_prior():

@@ -13,8 +13,9 @@ from tiltwise.numerics.extension import extended
 from tiltwise.numerics.frame import Flare
 from tiltwise.numerics.linearised import Linearised
 from tiltwise.numerics.moves import Cloud, StepSizes, Walkers
+from tiltwise.numerics.patches import patched
 from tiltwise.numerics.reference import Reference
-from tiltwise.numerics.reference_fit import Directions, Form, fit_reference
+from tiltwise.numerics.reference_fit import Conditioning, Directions, Form, fit_reference
 from tiltwise.numerics.sensitivity import Sensitivity
 from tiltwise.numerics.straighten import Informant
 from tiltwise.numerics.weights import ess, next_step, normalise, resample
@@ -107,12 +108,26 @@ def test_that_check_catches_a_flare_without_its_jacobian(monkeypatch):
 def test_a_conditioned_reference_is_normalised_and_follows_the_ridge_into_its_tails():
     z = banana_points(1000, np.random.default_rng(0), spread=0.4)
     directions = Directions(Sensitivity(np.eye(6, 2)), z, len(z), 1.0)
-    reference = fit_reference(
-        z, len(z), directions, 1.0, Form.PLAIN, residuals=lambda z: banana(z).outputs / WIDTH
-    )
+    conditioning = Conditioning(lambda z: banana(z).outputs / WIDTH, np.zeros(6, dtype=bool))
+    reference = fit_reference(z, len(z), directions, 1.0, Form.PLAIN, conditioning)
     assert is_invertible_and_normalised(reference, banana)
     far = banana_points(200, np.random.default_rng(1), spread=0.8)
-    assert np.abs(reference.place(far).t[0]).max() < 5 * WIDTH < np.abs(far[:, 1]).max() / 2
+    assert (
+        np.abs(reference.place(far).t[reference.rank - 1]).max()
+        < 5 * WIDTH
+        < np.abs(far[:, 1]).max() / 2
+    )
+
+
+def test_patches_keep_a_reference_normalised_and_cover_what_it_neglected():
+    rng = np.random.default_rng(0)
+    z, far = banana_points(1000, rng, spread=0.3), banana(banana_points(40, rng, spread=1.3))
+    directions = Directions(Sensitivity(np.eye(6, 2)), z, len(z), 1.0)
+    plain = fit_reference(z, len(z), directions, 1.0, Form.PLAIN)
+    reference = patched(plain, far, banana(z), 1.0, lambda z: banana(z).outputs / WIDTH)
+    assert is_invertible_and_normalised(reference, banana)
+    before, after = (far.log_likelihood - q.place(far.z).log_ratio for q in (plain, reference))
+    assert after.max() < before.max() - 2
 
 
 def test_extension_follows_a_ridge_beyond_its_points():
