@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from fresh_problems import Axis, conditioned, grid, mixed
 from hard_problems import NORMAL, model
-from known_answers import Case
+from known_answers import Case, by_name
 from sampled_answers import by_importance
 from scipy import optimize, special, stats
 from unseen_problems import heun, noisy
@@ -328,16 +328,13 @@ def backwater_curve() -> Case:
     return by_importance(problem, list(true), points=2**15)
 
 
-CASES: dict[str, Callable[[], Case]] = {
-    case.__name__: case
-    for case in (
-        hidden_compartment,
-        plate_counts,
-        angstrom_bar,
-        tumour_cohort,
-        methane_budget,
-        clay_settlement,
-        thin_film,
-        backwater_curve,
-    )
-}
+CASES = by_name(
+    hidden_compartment,
+    plate_counts,
+    angstrom_bar,
+    tumour_cohort,
+    methane_budget,
+    clay_settlement,
+    thin_film,
+    backwater_curve,
+)

@@ -1,11 +1,10 @@
 """A second suite with known answers, written without sight of the default method."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from hard_problems import NORMAL, model
-from known_answers import Case, by_quadrature
+from known_answers import Case, by_name, by_quadrature
 from sampled_answers import SCRAMBLES, Weighted, by_importance, cached, sobol
 from scipy import special, stats
 from unseen_problems import noisy, with_fresh_data
@@ -362,21 +361,18 @@ def navier_stokes_quiet() -> Case:
     return by_importance(problem, [0] * 36, points=2**12)
 
 
-CASES: dict[str, Callable[[], Case]] = {
-    case.__name__: case
-    for case in (
-        two_lifetimes,
-        aliased_vibration,
-        enzyme_kinetics,
-        slow_sediments,
-        surface_heat_flux,
-        gravity_survey,
-        aquifer,
-        van_der_pol,
-        half_life,
-        overloaded_beam,
-        cracked_rod,
-        earthquake,
-        navier_stokes_quiet,
-    )
-}
+CASES = by_name(
+    two_lifetimes,
+    aliased_vibration,
+    enzyme_kinetics,
+    slow_sediments,
+    surface_heat_flux,
+    gravity_survey,
+    aquifer,
+    van_der_pol,
+    half_life,
+    overloaded_beam,
+    cracked_rod,
+    earthquake,
+    navier_stokes_quiet,
+)

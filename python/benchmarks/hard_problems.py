@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from known_answers import Case, by_quadrature, embedded, linear_gaussian
+from known_answers import Case, by_name, by_quadrature, embedded, linear_gaussian
 from scipy import stats
 
 import tiltwise as tw
@@ -307,40 +307,37 @@ def predicted_quantity() -> Case:
     return by_quadrature(problem, (-1, 2, 200), (-8, 8, 600))
 
 
-CASES: dict[str, Callable[[], Case]] = {
-    case.__name__: case
-    for case in (
-        linear,
-        single_level,
-        one_parameter,
-        five_hundred_parameters,
-        all_informed,
-        two_modes,
-        two_modes_in_twenty,
-        coarse_hides_a_mode,
-        late_narrow_mode,
-        mode_in_the_tail,
-        thin_ridge,
-        wavy_ridge,
-        ridge_across_a_box,
-        bent_in_thirty,
-        bent_in_five_hundred,
-        far_tail,
-        unknown_noise,
-        pendulum,
-        heavy_tailed_quantity,
-        misleading_coarse,
-        blind_coarse,
-        only_finest_differs,
-        finest_differs_in_a_corner,
-        dear_finest_differs_in_a_corner,
-        coarse_rules_out_a_tail,
-        coarse_blows_up,
-        coarse_failures,
-        rejected_failures,
-        pressed_on_the_edge,
-        bounded_noise,
-        extreme_units,
-        predicted_quantity,
-    )
-}
+CASES = by_name(
+    linear,
+    single_level,
+    one_parameter,
+    five_hundred_parameters,
+    all_informed,
+    two_modes,
+    two_modes_in_twenty,
+    coarse_hides_a_mode,
+    late_narrow_mode,
+    mode_in_the_tail,
+    thin_ridge,
+    wavy_ridge,
+    ridge_across_a_box,
+    bent_in_thirty,
+    bent_in_five_hundred,
+    far_tail,
+    unknown_noise,
+    pendulum,
+    heavy_tailed_quantity,
+    misleading_coarse,
+    blind_coarse,
+    only_finest_differs,
+    finest_differs_in_a_corner,
+    dear_finest_differs_in_a_corner,
+    coarse_rules_out_a_tail,
+    coarse_blows_up,
+    coarse_failures,
+    rejected_failures,
+    pressed_on_the_edge,
+    bounded_noise,
+    extreme_units,
+    predicted_quantity,
+)

@@ -13,6 +13,7 @@ import time
 import warnings
 from dataclasses import dataclass
 
+import field_problems
 import fresh_problems
 import hard_problems
 import numpy as np
@@ -25,7 +26,7 @@ import tiltwise as tw
 LEAST_COVERAGE, WORST_ERROR = 0.9, 6
 GRID_ERROR = 1e-6  # granted to answers by quadrature or algebra, in sd and in the log evidence
 
-CASES = hard_problems.CASES | unseen_problems.CASES | fresh_problems.CASES
+CASES = hard_problems.CASES | unseen_problems.CASES | fresh_problems.CASES | field_problems.CASES
 # These were written without sight of the method, but it has since been changed to get them right.
 TUNED = [
     *hard_problems.CASES,
@@ -37,6 +38,11 @@ TUNED = [
     "aliased_vibration",
     "surface_heat_flux",
     "gravity_survey",
+    "enzyme_kinetics",
+    "epidemic",
+    "plate_counts",
+    "methane_budget",
+    "thin_film",
 ]
 UNSEEN = [name for name in CASES if name not in TUNED]
 

@@ -18,6 +18,10 @@ class Case:
     log_evidence: float
 
 
+def by_name(*makers: Callable[[], Case]) -> dict[str, Callable[[], Case]]:
+    return {make.__name__: make for make in makers}
+
+
 def by_quadrature(problem: tw.Problem, *axes: tuple[float, float, int]) -> Case:
     """The midpoint rule at the finest level, over (low, high, cells) for each parameter."""
     nodes = [low + (np.arange(cells) + 0.5) * (high - low) / cells for low, high, cells in axes]

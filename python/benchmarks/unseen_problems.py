@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from hard_problems import NORMAL, model
-from known_answers import Case, by_quadrature, linear_gaussian
+from known_answers import Case, by_name, by_quadrature, linear_gaussian
 from sampled_answers import by_importance, by_newton_map
 from scipy import special, stats
 
@@ -290,22 +290,19 @@ def navier_stokes_fresh() -> Case:
     return by_importance(problem, [0] * 36, points=2**12)
 
 
-CASES: dict[str, Callable[[], Case]] = {
-    case.__name__: case
-    for case in (
-        epidemic,
-        drug_absorption,
-        pollution_source,
-        unknown_roughness,
-        predator_prey,
-        tracer_below_detection,
-        arrhenius,
-        layered_wall,
-        travel_times,
-        elliptic_fresh,
-        elliptic_quiet,
-        darcy_fresh,
-        darcy_quiet,
-        navier_stokes_fresh,
-    )
-}
+CASES = by_name(
+    epidemic,
+    drug_absorption,
+    pollution_source,
+    unknown_roughness,
+    predator_prey,
+    tracer_below_detection,
+    arrhenius,
+    layered_wall,
+    travel_times,
+    elliptic_fresh,
+    elliptic_quiet,
+    darcy_fresh,
+    darcy_quiet,
+    navier_stokes_fresh,
+)

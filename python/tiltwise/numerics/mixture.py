@@ -64,7 +64,8 @@ def fit_mixture(points: Array, worth: float) -> tuple[float, Mixture]:
             before, score = score, fit.mean() - price * len(shares)
             if score - before < 0.1 * price:
                 break
-        if score > best_score:
+        # A split whose new component dies leaves the same fit, which may creep up without end.
+        if score > best_score + 0.1 * price:
             best, best_score, misses = mixture, score, 0
         else:
             misses += 1

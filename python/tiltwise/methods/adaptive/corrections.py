@@ -52,9 +52,7 @@ class Corrections:
         A level that those below it can't predict becomes the base. Once `final`, every level is
         solved; before, only those that matter at this temperature, or cost little.
         """
-        self._population, self._final, self.doubt = population, final, 0.0
-        self._shape = shape if final else None
-        self.pilots.begin_round()
+        self._begin_round(population, final, shape)
         while not self.model.exact and (unpredictable := self._climb()) is not None:
             self.ladder, self.doubt = Ladder(self.problem, unpredictable), 0.0
             self._population = population.rescored(self.model(population.cloud.z))
@@ -63,8 +61,7 @@ class Corrections:
     def refit(self, population: Population, shape: Shape) -> Population:
         """`learn` at the posterior, from the same base: a sample has shown that it serves."""
         ladder, doubt = self.ladder, self.doubt
-        self._population, self._final, self._shape, self.doubt = population, True, shape, 0.0
-        self.pilots.begin_round()
+        self._begin_round(population, True, shape)
         if self.model.exact or self._climb() is None:
             return self._population
         self.ladder, self.doubt = ladder, doubt
@@ -90,6 +87,11 @@ class Corrections:
     def pilot_at(self, z: Array) -> None:
         """Solve a few of these points of the posterior, at the levels that have pilots."""
         self.pilots.add_new(range(self.ladder.base, self.ladder.top + 1), _AT_A_NEW_MODE, z)
+
+    def _begin_round(self, population: Population, final: bool, shape: Shape) -> None:
+        self._population, self._final, self.doubt = population, final, 0.0
+        self._shape = shape if final else None
+        self.pilots.begin_round()
 
     def _climb(self) -> int | None:
         population, self._before = self._population, self.model
