@@ -307,6 +307,33 @@ def predicted_quantity() -> Case:
     return by_quadrature(problem, (-1, 2, 200), (-8, 8, 600))
 
 
+def random_effects() -> Case:
+    """Ten effects of unknown scale, each seen once through noise of unknown level."""
+    data = np.array([-0.056, 2.131, -0.276, 0.146, -0.914, 0.292, 1.055, -0.219, 0.035, -1.34])
+
+    def likelihood(x: Array, outputs: Array) -> Array:
+        return stats.norm.logpdf(data, outputs, 0.55 * np.exp(x[:, 1:2])).sum(axis=1)
+
+    def marginal(x: Array, outputs: Array) -> Array:
+        return stats.norm.logpdf(data, 0, np.hypot(outputs, 0.55 * np.exp(x[:, 1:]))).sum(axis=1)
+
+    def scale(x: Array, level: int) -> Array:
+        return np.exp(x[:, :1] - 1)
+
+    axis = -7, 7, 300
+    scales = by_quadrature(model(scale, [0], 1, levels=1, likelihood=marginal), axis, axis)
+    problem = model(
+        lambda x, level: scale(x, level) * x[:, 2:],
+        data,
+        1,
+        dimension=12,
+        levels=1,
+        likelihood=likelihood,
+        quantity=lambda x, outputs: x[:, :2],
+    )
+    return replace(scales, problem=problem)
+
+
 CASES = by_name(
     linear,
     single_level,
@@ -340,4 +367,5 @@ CASES = by_name(
     bounded_noise,
     extreme_units,
     predicted_quantity,
+    random_effects,
 )

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 from hard_problems import model
-from scipy import optimize
+from scipy import optimize, stats
 
 from tiltwise.methods.adaptive.likeness import likeness
 from tiltwise.numerics.gauss_newton import laplace
 from tiltwise.numerics.hierarchy import Bends, hierarchical
+from tiltwise.numerics.moves import Cloud
+from tiltwise.solving.scoring import Scorer
 
 RNG = np.random.default_rng(0)
 SLOPES, DATA = RNG.normal(size=(2, 12, 20)) * 5, RNG.normal(size=20) * 10
@@ -65,5 +67,19 @@ def test_failed_solves_leave_the_prior():
 def test_a_likeness_counts_outputs_that_move_together_once():
     problem = model(lambda x, level: x, [0], 1, likelihood=lambda x, outputs: 0 * x[:, 0])
     outputs = np.hstack([np.repeat(Z[:, :1] * 3 + 5, 10, axis=1), np.ones((len(Z), 1))])
-    residuals = likeness(problem, outputs).residuals(outputs)
+    residuals = likeness(Scorer(problem), Cloud(Z[:, :2], outputs, Z[:, 0]))(Z[:, :2], outputs)
     assert np.square(residuals).sum(axis=1).mean() == pytest.approx(1)
+
+
+def test_a_likeness_follows_an_unknown_noise_level():
+    sds = np.arange(1, 21)
+
+    def likelihood(x, outputs):
+        return stats.norm.logpdf(DATA, outputs[:, :20], np.exp(x[:, :1]) * sds).sum(axis=1)
+
+    z, outputs = Z[:, :2], Z[:, 2:]
+    scorer = Scorer(model(lambda x, level: x, [0], 1, likelihood=likelihood))
+    residuals = likeness(scorer, Cloud(z, outputs, likelihood(z, outputs)))(2 * z, 3 * outputs)
+    assert residuals == pytest.approx(
+        (3 * Z[:, 2:22] - DATA) / sds / np.exp(2 * z[:, :1]), abs=1e-4
+    )

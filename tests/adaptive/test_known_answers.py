@@ -5,6 +5,7 @@ noise is allowed for by Student's t with the fewest degrees of freedom that a co
 """
 
 import dataclasses
+import warnings
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from hard_problems import (
     linear,
     model,
     predicted_quantity,
+    random_effects,
     single_level,
     two_modes,
 )
@@ -29,6 +31,7 @@ from tiltwise.methods.adaptive.corrections import Corrections
 from tiltwise.methods.adaptive.scouts import Scouts
 from tiltwise.methods.adaptive.stopping import Stopping
 from tiltwise.numerics import straighten
+from tiltwise.numerics.hierarchy import Bends
 from tiltwise.problems import BENCHMARKS
 
 FALSE_ALARM = 1e-4
@@ -121,6 +124,21 @@ def test_the_ends_of_funnels_ridges_and_islands_have_their_weight(make):
         result = tw.estimate(case.problem, rng=seed)
         assert is_right(result, case)
         assert result.sd == pytest.approx(case.sd, rel=0.25)
+
+
+def test_a_prior_of_unknown_scale_with_noise_of_unknown_level():
+    """Either scale can explain the data, so the posterior has a funnel at each end."""
+    case = random_effects()
+    assert all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(8))
+
+
+def test_that_check_catches_a_sampler_that_knows_no_hyperparameters(monkeypatch):
+    monkeypatch.setattr(Bends, "hyperparameters", lambda self: np.zeros(12, dtype=bool))
+    monkeypatch.setattr(sampler._Builder, "_conditioned", lambda *arguments: None)
+    case = random_effects()
+    results = (tw.estimate(case.problem, rng=seed, max_work=1e6) for seed in range(8))
+    with warnings.catch_warnings(action="ignore", category=tw.AccuracyWarning):
+        assert not all(is_right(result, case) for result in results)
 
 
 def far_islands():

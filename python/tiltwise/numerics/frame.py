@@ -77,7 +77,7 @@ class Frame:
     layers: tuple[Layer, ...] = ()
     pivot: Array | None = None  # the direction of z along which a funnel runs
     calls: int = 0  # of the model, for each point
-    mixed: int = 0  # if not 0, all but so many of the first coordinates are known to be N(0, 1)
+    mixed: int = 0  # if not 0, all but so many of the first coordinates are close to N(0, 1)
 
     @property
     def is_partial(self) -> bool:

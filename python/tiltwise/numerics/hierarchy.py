@@ -17,6 +17,7 @@ from tiltwise.numerics.regression import left_singular
 _PROBES = 4
 _MOST_GIVEN = 6
 _FEWEST_GOVERNED = 3  # parameters that matter, for each one given
+_MATTERS = 0.3  # the effect of one posterior deviation, in units of the noise
 _LINEAR = 0.1  # the squared bend that may be left, in units of the noise
 _PROGRESS = 0.5  # of that bend, with every three parameters given
 _INFORMED = 0.01  # what the data add to the precision, at least
@@ -34,7 +35,7 @@ def hierarchical(informed: Array, z: Array, residuals: Residuals, given: np.ndar
     given = given | (~slopes.any(axis=(0, 2)) & (np.square(informed).sum(axis=1) > 0.5))
     slopes[:, given] = 0
     axes, strengths = left_singular(np.hstack(list(slopes)) / np.sqrt(len(slopes)))
-    thin = axes[:, strengths > _INFORMED]
+    thin = np.linalg.qr(axes[:, strengths > _INFORMED])[0]  # weak axes are only nearly orthogonal
     if not 0 < thin.shape[1] <= _MOST_INFORMED:
         return Frame(informed)
     basis = np.hstack([np.eye(len(given))[:, given], thin])
@@ -58,7 +59,7 @@ class Bends:
         effects = np.sqrt(np.square(self._slopes).sum(axis=2).mean(axis=0)) * self._sd + 1e-300
         evened = np.minimum(np.median(effects[effects > 1e-3 * effects.max()]) / effects, 1)
         given = np.zeros(len(effects), dtype=bool)
-        most = min(_MOST_GIVEN, int((effects > 1).sum()) // _FEWEST_GOVERNED)
+        most = min(_MOST_GIVEN, int((effects > _MATTERS).sum()) // _FEWEST_GOVERNED)
         left = [self._bends(~given).sum()]
         while left[-1] > _LINEAR:
             stalled = len(left) > 3 and left[-1] > _PROGRESS * left[-4]

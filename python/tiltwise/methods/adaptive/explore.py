@@ -40,6 +40,7 @@ class Explorer:
     def __init__(self, survey: Survey) -> None:
         self.survey, self.solver, self.problem = survey, survey.solver, survey.problem
         self.prior_cloud: Cloud | None = None
+        self._at_sea = False
 
     def explore(self, base: int = 0, careful: bool = False, emulate: bool = True) -> None:
         """Temper to the posterior; start again if what was trusted on the way proves wrong."""

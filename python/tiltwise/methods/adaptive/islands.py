@@ -16,7 +16,7 @@ from tiltwise.solving.solver import failed
 
 _SEA = 0.3
 _TRIES = 8  # about each peak of the likeness, which may lie just off a small island
-_MOST_BATCHES = 512
+_MOST_BATCHES, _MOST_GROWTH = 512, 4  # the second is in multiples of the work so far
 _LUCK = 5  # draws that a few batches may have missed by chance
 
 
@@ -32,9 +32,9 @@ def ashore(model: BaseLevel, posterior: Cloud, starts: Array, rng: np.random.Gen
     at_sea, dimension = np.isneginf(model(starts).log_likelihood), starts.shape[1]
     if not at_sea.any():
         return starts
-    gaussian = likeness(model.scorer.problem, model.predicted(posterior).outputs)
+    residuals = likeness(model.scorer, model.predicted(posterior))
     peaks, precisions = laplace(
-        lambda z: gaussian.residuals(model.predicted(model(z)).outputs), starts[at_sea], dimension
+        lambda z: residuals(z, model.predicted(model(z)).outputs), starts[at_sea], dimension
     )
     noise = rng.standard_normal((len(peaks), dimension, _TRIES)) * (np.arange(_TRIES) > 0)
     offsets = np.linalg.solve(np.linalg.cholesky(precisions).swapaxes(1, 2), noise)
@@ -48,14 +48,17 @@ def by_rejection(survey: Survey) -> Cloud | None:
 
     Moves seldom cross between islands, so only such draws give each its due share of points.
     """
-    kept, log_likelihoods = list[Cloud](), np.empty(0)
-    for done in range(1, _MOST_BATCHES + 1):
+    solves = survey.solver.work / survey.problem.costs[survey.model.ladder.base]
+    batches = int(min(_MOST_GROWTH * solves / survey.batch, _MOST_BATCHES))
+    z, log_likelihoods = list[Array](), np.empty(0)
+    for done in range(1, batches + 1):
         cloud = survey.model(survey.rng.standard_normal((survey.batch, survey.problem.dimension)))
-        kept.append(cloud[np.isfinite(cloud.log_likelihood)])
-        log_likelihoods = np.append(log_likelihoods, kept[-1].log_likelihood)
+        alive = np.isfinite(cloud.log_likelihood)
+        z.append(cloud.z[alive])  # the outputs would take too much memory
+        log_likelihoods = np.append(log_likelihoods, cloud.log_likelihood[alive])
         worth = ess(log_likelihoods) * len(log_likelihoods) if len(log_likelihoods) else 0
-        if worth >= survey.size / 2 or (done == _MOST_BATCHES and worth >= survey.size / 4):
-            return Cloud.join(kept)[resample(log_likelihoods, survey.size, survey.rng)]
-        if (worth + _LUCK) * _MOST_BATCHES / done < survey.size / 4:
+        if worth >= survey.size / (4 if done == batches else 2):
+            return survey.model(np.vstack(z)[resample(log_likelihoods, survey.size, survey.rng)])
+        if (worth + _LUCK) * batches / done < survey.size / 4:
             break
     return None

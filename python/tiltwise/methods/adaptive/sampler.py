@@ -66,6 +66,7 @@ class _Builder(Searcher):
     def __init__(self, emulation: Emulation, sample: Array | None, worst: float) -> None:
         super().__init__(emulation)
         self.sample, self.worst, self.steep = sample, worst, False
+        self.given = np.zeros(self.start.z.shape[1], dtype=bool)  # the hyperparameters
         self.effort = (_QUICK if sample is None else _THOROUGH) if self.emulated else _WITH_SOLVES
         width = self.start.z.shape[1] + self.start.outputs.shape[1]
         self.draws = max(self.effort.draws, self.emulated * _FREE_NUMBERS // width)
@@ -73,7 +74,7 @@ class _Builder(Searcher):
     @property
     def is_hard(self) -> bool:
         """Whether shears may have missed a tail, however well their last search went."""
-        return self.steep or self.worst < FAIR_ESS
+        return self.steep or self.worst < FAIR_ESS or self.given.sum() > 1
 
     def build(self) -> Sampler:
         if not (found := self._linear()):
@@ -120,6 +121,7 @@ class _Builder(Searcher):
         return found if found.is_good else None
 
     def _sheared(self) -> Search:
+        self.given = Bends(self.clouds[-1].z, self.solved_residuals).hyperparameters()
         tried_others = False
         for searches in range(1, self.effort.searches + 1):
             cloud, informant = Cloud.join(self.clouds), self._informant(self.clouds[-1])
@@ -151,8 +153,7 @@ class _Builder(Searcher):
 
     def _conditioned(self, rival: Reference) -> Search | None:
         """Follow the ridges by the model itself, where a fit to the cloud can't."""
-        z = self.clouds[-1].z
-        given = Bends(z, self.solved_residuals).hyperparameters()
+        z, given = self.clouds[-1].z, self.given
         # An emulator that misses such a structure would cut the far ends off its funnels.
         if self.emulated and given.any() and not Bends(z, self.residuals).vanish(given):
             self.drop_emulator()

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tiltwise.checks import Array
-from tiltwise.likelihood import Gaussian
 from tiltwise.methods.adaptive.emulation import Emulation
-from tiltwise.methods.adaptive.likeness import likeness
+from tiltwise.methods.adaptive.likeness import Likeness, likeness
 from tiltwise.numerics.annealing import Annealer, Trial
 from tiltwise.numerics.moves import Cloud, Model
 from tiltwise.numerics.patches import patched
@@ -30,7 +29,7 @@ _MOST_NUMBERS = 2**22
 
 
 class RefutedError(Exception):
-    """The emulator has been mended or dropped, so the sampler must be built again."""
+    """The emulator or the corrections have changed, so the sampler must be built again."""
 
 
 class Search(NamedTuple):
@@ -109,13 +108,13 @@ class Searcher:
     def residuals(self, z: Array) -> Array:
         cloud = self.model(np.clip(z, -self._reach, self._reach))
         cloud = cloud if self.emulated else self.emulation.survey.model.predicted(cloud)
-        return np.sqrt(self.beta) * self._likeness.residuals(cloud.outputs)
+        return np.sqrt(self.beta) * self._likeness(cloud.z, cloud.outputs)
 
     def solved_residuals(self, z: Array) -> Array:
         """Of the base level as it is: corrections have bends of their own, which hide its form."""
-        return self._likeness.residuals(self.emulation.survey.model(z).outputs)
+        return self._likeness(z, self.emulation.survey.model(z).outputs)
 
     @cached_property
-    def _likeness(self) -> Gaussian:
+    def _likeness(self) -> Likeness:
         survey = self.emulation.survey
-        return likeness(survey.problem, survey.model.predicted(self.start).outputs)
+        return likeness(survey.scorer, survey.model.predicted(self.start))
