@@ -169,11 +169,8 @@ class Explorer:
         if len(self.survey.peaks):
             model, posterior = self.survey.model, self.survey.sample(1.0)
             measure = self.emulation.training.measure(model.predicted(posterior))
-            scouts, tempering = (
-                Scouts(model, measure, self.survey.peaks),
-                self.emulation.tempering(model),
-            )
-            if len(scouts.discoveries(tempering, posterior)):
+            scouts = Scouts(model, measure, self.survey.peaks)
+            if len(scouts.discoveries(self.emulation.tempering(model), posterior)):
                 self._mix_in(scouts.surroundings(self.survey.rng))
 
     def _mix_in(self, found: Cloud) -> None:

@@ -183,9 +183,8 @@ class _Builder(Searcher):
         if found.is_good or found.annealer.reference.rank > _FEW_DIRECTIONS:
             return None
         for _ in range(_MOST_PATCHINGS):
-            found = self.search(
-                self.covering(found.annealer.reference, found.witnesses), self.draws
-            )
+            reference = self.covering(found.annealer.reference, found.witnesses)
+            found = self.search(reference, self.draws)
             if found.heavy < LIGHT_TAILS and found.ess > FAIR_ESS / 3:
                 break
         if found.heavy >= LIGHT_TAILS and found.ess < max(2 * self.worst, FAIR_ESS / 6):
