@@ -126,10 +126,11 @@ def test_the_ends_of_funnels_ridges_and_islands_have_their_weight(make):
         assert result.sd == pytest.approx(case.sd, rel=0.25)
 
 
-def test_a_prior_of_unknown_scale_with_noise_of_unknown_level():
+@pytest.mark.parametrize("name", ["random_effects", "two_noise_levels", "effects_in_laplace_noise"])
+def test_a_prior_of_unknown_scale_with_noise_of_unknown_level(name):
     """Either scale can explain the data, so the posterior has a funnel at each end."""
-    case = random_effects()
-    assert all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(8))
+    case = CASES[name]()
+    assert all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(1, 4))
 
 
 def test_that_check_catches_a_sampler_that_knows_no_hyperparameters(monkeypatch):

@@ -18,6 +18,7 @@ _PROBES = 4
 _MOST_GIVEN = 6
 _FEWEST_GOVERNED = 3  # parameters that matter, for each one given
 _MATTERS = 0.3  # the effect of one posterior deviation, in units of the noise
+_QUIETER = 30
 _LINEAR = 0.1  # the squared bend that may be left, in units of the noise
 _PROGRESS = 0.5  # of that bend, with every three parameters given
 _INFORMED = 0.01  # what the data add to the precision, at least
@@ -44,10 +45,12 @@ def hierarchical(informed: Array, z: Array, residuals: Residuals, given: np.ndar
 
 
 class Bends:
-    """How a model's slopes change about the cloud z."""
+    """How a model's slopes change about the cloud z. `noise` masks the parameters of its level."""
 
-    def __init__(self, z: Array, residuals: Residuals) -> None:
-        self._points, self._residuals, self._sd = z[:_PROBES], residuals, z.std(axis=0)
+    def __init__(self, z: Array, residuals: Residuals, noise: np.ndarray) -> None:
+        self._points, self._residuals, self._noise = z[:_PROBES], residuals, noise
+        # An unknown noise may be far lower than it is in the cloud, and effects that much greater.
+        self._sd = z.std(axis=0) * (_QUIETER if noise.any() else 1)
         self._slopes = differences(residuals, self._points, z.shape[1])[1]
         # Each coordinate comes from a point of its own: along a ridge, the bends would cancel.
         rows = np.arange(self._points.size).reshape(-1, _PROBES).T + _PROBES
@@ -58,12 +61,12 @@ class Bends:
         # With all effects made equal, the greatest bend is that of the parameter that bends most.
         effects = np.sqrt(np.square(self._slopes).sum(axis=2).mean(axis=0)) * self._sd + 1e-300
         evened = np.minimum(np.median(effects[effects > 1e-3 * effects.max()]) / effects, 1)
-        given = np.zeros(len(effects), dtype=bool)
+        given = self._noise.copy()
         most = min(_MOST_GIVEN, int((effects > _MATTERS).sum()) // _FEWEST_GOVERNED)
         left = [self._bends(~given).sum()]
         while left[-1] > _LINEAR:
             stalled = len(left) > 3 and left[-1] > _PROGRESS * left[-4]
-            if stalled or len(left) > most:
+            if stalled or given.sum() >= most:
                 return np.zeros_like(given)
             given[self._bends(evened * ~given).argmax()] = True
             left.append(self._bends(~given).sum())

@@ -114,14 +114,15 @@ class _Builder(Searcher):
             self.clouds.insert(0, cloud)
 
     def _plain(self) -> Search | None:
-        if not self.tempering.is_plain:
+        # Where the noise could explain all the data, one Gaussian fits and hides the other end.
+        if not self.tempering.is_plain or (self.noise.any() and self._hyperparameters().sum() > 1):
             return None
         reference = self.tempering.reference(self.clouds[0], self.beta, Form.PLAIN)
         found = self.search(reference, self.draws)
         return found if found.is_good else None
 
     def _sheared(self) -> Search:
-        self.given = Bends(self.clouds[-1].z, self.solved_residuals).hyperparameters()
+        self.given = self._hyperparameters()
         tried_others = False
         for searches in range(1, self.effort.searches + 1):
             cloud, informant = Cloud.join(self.clouds), self._informant(self.clouds[-1])
@@ -143,6 +144,9 @@ class _Builder(Searcher):
             self.check_emulator()
         return found
 
+    def _hyperparameters(self) -> np.ndarray:
+        return Bends(self.clouds[-1].z, self.solved_residuals, self.noise).hyperparameters()
+
     def _bends_steeply(self, reference: Reference) -> bool:
         """Past the cloud, a fitted shear would then leave the ridge, and no draw would show it."""
         if not reference.frame.layers:
@@ -155,7 +159,7 @@ class _Builder(Searcher):
         """Follow the ridges by the model itself, where a fit to the cloud can't."""
         z, given = self.clouds[-1].z, self.given
         # An emulator that misses such a structure would cut the far ends off its funnels.
-        if self.emulated and given.any() and not Bends(z, self.residuals).vanish(given):
+        if self.emulated and given.any() and not Bends(z, self.residuals, self.noise).vanish(given):
             self.drop_emulator()
         if given.any() and (found := self._refitted(Conditioning(self.residuals, given), rival)):
             return found
