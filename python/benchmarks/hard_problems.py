@@ -357,6 +357,25 @@ def effects_in_laplace_noise() -> Case:
     return effects(stats.laplace, blurred, levels=1)
 
 
+def bent_effects() -> Case:
+    def bend(effects: Array) -> Array:
+        return effects + effects**3 / 10
+
+    def blurred(data: Array, scale: Array, widths: Array) -> Array:
+        nodes, step = np.linspace(-6, 6, 1501, retstep=True)
+        terms = (
+            np.exp(-(np.square((data - bend(scale * node)) / widths) + node**2) / 2)
+            for node in nodes
+        )
+        return np.log(sum(terms) * step / (2 * np.pi * widths) + 1e-300)
+
+    case = effects(stats.norm, blurred, levels=1)
+    straight = case.problem.forward
+    return replace(
+        case, problem=replace(case.problem, forward=lambda x, level: bend(straight(x, level)))
+    )
+
+
 CASES = by_name(
     linear,
     single_level,
@@ -393,4 +412,5 @@ CASES = by_name(
     random_effects,
     two_noise_levels,
     effects_in_laplace_noise,
+    bent_effects,
 )

@@ -126,7 +126,9 @@ def test_the_ends_of_funnels_ridges_and_islands_have_their_weight(make):
         assert result.sd == pytest.approx(case.sd, rel=0.25)
 
 
-@pytest.mark.parametrize("name", ["random_effects", "two_noise_levels", "effects_in_laplace_noise"])
+@pytest.mark.parametrize(
+    "name", ["random_effects", "two_noise_levels", "effects_in_laplace_noise", "bent_effects"]
+)
 def test_a_prior_of_unknown_scale_with_noise_of_unknown_level(name):
     """Either scale can explain the data, so the posterior has a funnel at each end."""
     case = CASES[name]()

@@ -19,6 +19,7 @@ _MOST_GIVEN = 6
 _FEWEST_GOVERNED = 3  # parameters that matter, for each one given
 _MATTERS = 0.3  # the effect of one posterior deviation, in units of the noise
 _QUIETER = 30
+_MOSTLY, _SCALED = 3, 0.15  # how far a scale cuts the bends, and changes the other slopes
 _LINEAR = 0.1  # the squared bend that may be left, in units of the noise
 _PROGRESS = 0.5  # of that bend, with every three parameters given
 _INFORMED = 0.01  # what the data add to the precision, at least
@@ -57,19 +58,24 @@ class Bends:
         self._steps = np.take_along_axis(z, rows % len(z), axis=0) - self._points
 
     def hyperparameters(self) -> np.ndarray:
-        """A mask of the few parameters that leave the model linear; none, if it takes many."""
+        """A mask of the few parameters that leave the model linear; none, if it takes many.
+
+        With unknown noise, one scale that leaves it nearly linear will do.
+        """
         # With all effects made equal, the greatest bend is that of the parameter that bends most.
         effects = np.sqrt(np.square(self._slopes).sum(axis=2).mean(axis=0)) * self._sd + 1e-300
         evened = np.minimum(np.median(effects[effects > 1e-3 * effects.max()]) / effects, 1)
         given = self._noise.copy()
         most = min(_MOST_GIVEN, int((effects > _MATTERS).sum()) // _FEWEST_GOVERNED)
-        left = [self._bends(~given).sum()]
+        left, otherwise = [self._bends(~given).sum()], np.zeros_like(given)
         while left[-1] > _LINEAR:
             stalled = len(left) > 3 and left[-1] > _PROGRESS * left[-4]
             if stalled or given.sum() >= most:
-                return np.zeros_like(given)
+                return otherwise
             given[self._bends(evened * ~given).argmax()] = True
             left.append(self._bends(~given).sum())
+            if self._noise.any() and len(left) == 2 and left[0] > _MOSTLY * left[1]:
+                otherwise = given & self._scales_the_rest(given)
         for index in np.flatnonzero(given):  # a later choice can make an earlier one needless
             given[index] = False
             given[index] = not self.vanish(given)
@@ -77,6 +83,12 @@ class Bends:
 
     def vanish(self, given: np.ndarray) -> bool:
         return bool(self._bends(~given).sum() <= _LINEAR)
+
+    def _scales_the_rest(self, given: np.ndarray) -> bool:
+        moved = self._points + (given & ~self._noise) * self._steps
+        changes = differences(self._residuals, moved, len(given))[1] - self._slopes
+        sizes, changed = (np.square(s[:, ~given]).sum(axis=(0, 2)) for s in (self._slopes, changes))
+        return bool(np.mean(changed > _SCALED**2 * sizes) > 0.5)
 
     def _bends(self, sizes: np.ndarray) -> Array:
         """The squared change in each parameter's effect, with all moving so many deviations."""
