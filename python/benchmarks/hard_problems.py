@@ -307,75 +307,6 @@ def predicted_quantity() -> Case:
     return by_quadrature(problem, (-1, 2, 200), (-8, 8, 600))
 
 
-def effects(noise: Any, blurred: Callable[[Array, Array, Array], Array], levels: int) -> Case:
-    """Ten effects of unknown scale, each seen once, through noise of so many unknown levels.
-
-    `blurred` is the log density of the data given the effects' scale and the noise's.
-    """
-    data = np.array([-0.056, 2.131, -0.276, 0.146, -0.914, 0.292, 1.055, -0.219, 0.035, -1.34])
-    given = 1 + levels
-
-    def scale(x: Array, level: int) -> Array:
-        return np.exp(x[:, :1] - 1)
-
-    def widths(x: Array) -> Array:
-        return 0.55 * np.exp(x[:, 1 + np.arange(10) % levels])
-
-    def marginal(x: Array, outputs: Array) -> Array:
-        return blurred(data, outputs, widths(x)).sum(axis=1)
-
-    scales = model(scale, [0], 1, dimension=given, levels=1, likelihood=marginal)
-    problem = model(
-        lambda x, level: scale(x, level) * x[:, given:],
-        data,
-        1,
-        dimension=given + 10,
-        levels=1,
-        likelihood=lambda x, outputs: noise.logpdf(data, outputs, widths(x)).sum(axis=1),
-        quantity=lambda x, outputs: x[:, :given],
-    )
-    return replace(by_quadrature(scales, *[(-6, 6, 60)] * given), problem=problem)
-
-
-def gaussian_sum(data: Array, scale: Array, widths: Array) -> Array:
-    return stats.norm.logpdf(data, 0, np.hypot(scale, widths))
-
-
-def random_effects() -> Case:
-    return effects(stats.norm, gaussian_sum, levels=1)
-
-
-def two_noise_levels() -> Case:
-    return effects(stats.norm, gaussian_sum, levels=2)
-
-
-def effects_in_laplace_noise() -> Case:
-    def blurred(data: Array, scale: Array, widths: Array) -> Array:
-        sides = (y / widths + stats.norm.logcdf(-y / scale - scale / widths) for y in (data, -data))
-        return np.logaddexp(*sides) + np.square(scale / widths) / 2 - np.log(2 * widths)
-
-    return effects(stats.laplace, blurred, levels=1)
-
-
-def bent_effects() -> Case:
-    def bend(effects: Array) -> Array:
-        return effects + effects**3 / 10
-
-    def blurred(data: Array, scale: Array, widths: Array) -> Array:
-        nodes, step = np.linspace(-6, 6, 1501, retstep=True)
-        terms = (
-            np.exp(-(np.square((data - bend(scale * node)) / widths) + node**2) / 2)
-            for node in nodes
-        )
-        return np.log(sum(terms) * step / (2 * np.pi * widths) + 1e-300)
-
-    case = effects(stats.norm, blurred, levels=1)
-    straight = case.problem.forward
-    return replace(
-        case, problem=replace(case.problem, forward=lambda x, level: bend(straight(x, level)))
-    )
-
-
 CASES = by_name(
     linear,
     single_level,
@@ -409,8 +340,4 @@ CASES = by_name(
     bounded_noise,
     extreme_units,
     predicted_quantity,
-    random_effects,
-    two_noise_levels,
-    effects_in_laplace_noise,
-    bent_effects,
 )

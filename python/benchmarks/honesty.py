@@ -15,6 +15,7 @@ from dataclasses import dataclass
 
 import field_problems
 import fresh_problems
+import funnel_problems
 import hard_problems
 import numpy as np
 import unseen_problems
@@ -26,10 +27,12 @@ import tiltwise as tw
 LEAST_COVERAGE, WORST_ERROR = 0.9, 6
 GRID_ERROR = 1e-6  # granted to answers by quadrature or algebra, in sd and in the log evidence
 
-CASES = hard_problems.CASES | unseen_problems.CASES | fresh_problems.CASES | field_problems.CASES
+CASES = hard_problems.CASES | funnel_problems.CASES
+CASES |= unseen_problems.CASES | fresh_problems.CASES | field_problems.CASES
 # These were written without sight of the method, but it has since been changed to get them right.
 TUNED = [
     *hard_problems.CASES,
+    *funnel_problems.CASES,
     "drug_absorption",
     "pollution_source",
     "unknown_roughness",

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from hard_problems import model
 from scipy import optimize, stats
 
-from tiltwise.methods.adaptive.likeness import likeness
+from tiltwise.numerics.bends import Bends
+from tiltwise.numerics.conditional import conditioned
+from tiltwise.numerics.frame import Tails
 from tiltwise.numerics.gauss_newton import laplace
-from tiltwise.numerics.hierarchy import Bends, hierarchical
-from tiltwise.numerics.moves import Cloud
-from tiltwise.solving.scoring import Scorer
+from tiltwise.numerics.hierarchy import hierarchical
 
 RNG = np.random.default_rng(0)
 SLOPES, DATA = RNG.normal(size=(2, 12, 20)) * 5, RNG.normal(size=20) * 10
@@ -27,19 +26,20 @@ def two_scales(z):
 
 
 def test_the_scales_of_a_prior_are_told_from_what_they_scale():
-    assert np.flatnonzero(Bends(Z, two_scales, KNOWN_NOISE).hyperparameters()).tolist() == [0, 1]
+    assert np.flatnonzero(Bends(Z, two_scales, KNOWN_NOISE).linearising()).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("bend", [lambda z: z, np.sinh], ids=["linear", "bent everywhere"])
 def test_other_models_have_no_hyperparameters(bend):
     bends = Bends(Z, lambda z: bend(z[:, 2:]) @ matrix(np.zeros(2)), KNOWN_NOISE)
-    assert not bends.hyperparameters().any()
+    assert not bends.linearising().any()
 
 
 def test_given_its_scales_a_hierarchical_frame_whitens_the_rest_exactly():
     frame = hierarchical(np.eye(26), Z, two_scales, np.arange(26) < 2)
     t = np.random.default_rng(1).normal(size=(26, 50))
     t[:2] *= 2  # well beyond the cloud
+    t[2:] /= 2  # within the bulk, which the long tails leave alone
     for z, white in zip(frame.to_z(t)[0], t[2:].T, strict=True):
         precision = np.eye(24) + matrix(z[:2]) @ matrix(z[:2]).T
         offset = z[2:] - np.linalg.solve(precision, matrix(z[:2]) @ DATA)
@@ -65,22 +65,35 @@ def test_failed_solves_leave_the_prior():
     assert np.isfinite(modes).all() and precisions == pytest.approx(np.tile(np.eye(2), (4, 1, 1)))
 
 
-def test_a_likeness_counts_outputs_that_move_together_once():
-    problem = model(lambda x, level: x, [0], 1, likelihood=lambda x, outputs: 0 * x[:, 0])
-    outputs = np.hstack([np.repeat(Z[:, :1] * 3 + 5, 10, axis=1), np.ones((len(Z), 1))])
-    residuals = likeness(Scorer(problem), Cloud(Z[:, :2], outputs, Z[:, 0]))(Z[:, :2], outputs)
-    assert np.square(residuals).sum(axis=1).mean() == pytest.approx(1)
+def test_scales_are_found_in_a_model_that_they_do_not_leave_linear():
+    def bent(z):
+        return np.sinh(np.repeat(np.exp(z[:, :2] / 2), 12, axis=1) * z[:, 2:]) * 10
+
+    bends = Bends(Z, bent, KNOWN_NOISE)
+    assert not bends.linearising().any()
+    assert np.flatnonzero(bends.rescaling()).tolist() == [0, 1]
 
 
-def test_a_likeness_follows_an_unknown_noise_level():
-    sds = np.arange(1, 21)
+@pytest.mark.parametrize("bend", [lambda z: z, np.sinh], ids=["linear", "bent everywhere"])
+def test_no_parameter_rescales_others_that_it_only_adds_to(bend):
+    bends = Bends(Z, lambda z: bend(z[:, 2:]) @ matrix(np.zeros(2)), KNOWN_NOISE)
+    assert not bends.rescaling().any()
 
-    def likelihood(x, outputs):
-        return stats.norm.logpdf(DATA, outputs[:, :20], np.exp(x[:, :1]) * sds).sum(axis=1)
 
-    z, outputs = Z[:, :2], Z[:, 2:]
-    scorer = Scorer(model(lambda x, level: x, [0], 1, likelihood=likelihood))
-    residuals = likeness(scorer, Cloud(z, outputs, likelihood(z, outputs)))(2 * z, 3 * outputs)
-    assert residuals == pytest.approx(
-        (3 * Z[:, 2:22] - DATA) / sds / np.exp(2 * z[:, :1]), abs=0.02, rel=0.01
-    )
+def test_a_ridge_is_not_followed_in_the_level_of_the_noise():
+    def residuals(z):
+        return (z[:, 1:3] - z[:, 3:5] ** 2 + 5) * 30 * np.exp(z[:, :1])
+
+    basis, noise = stats.ortho_group.rvs(5, random_state=0), np.arange(5) == 0
+    frame = conditioned(basis, Z[:, :5], 5, residuals, noise)
+    assert frame.layers and frame.basis.T @ frame.basis == pytest.approx(np.eye(5))
+    assert np.abs(frame.to_t(Z[:, :5])[0][0]) == pytest.approx(np.abs(Z[:, 0]))
+
+
+def test_long_tails_are_invertible_and_have_that_jacobian():
+    t, steps = np.array([0.3, 2.0, -1.5, 2.5])[:, None], 1e-6 * np.eye(4, 5, 1)
+    z = t + steps
+    log_volume = Tails(1).apply(z, -1)[0]
+    slopes = (z[:, 1:] - z[:, :1]) / 1e-6
+    assert log_volume > 1 and log_volume == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-4)
+    assert Tails(1).apply(z, 1)[0] == pytest.approx(log_volume) and z == pytest.approx(t + steps)

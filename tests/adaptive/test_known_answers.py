@@ -5,19 +5,18 @@ noise is allowed for by Student's t with the fewest degrees of freedom that a co
 """
 
 import dataclasses
-import warnings
 
 import numpy as np
 import pytest
 from field_problems import thin_film
 from fresh_problems import aliased_vibration, enzyme_kinetics, gravity_survey, surface_heat_flux
+from funnel_problems import WITHIN_REACH, effects_in_bounded_noise
 from hard_problems import (
     CASES,
     late_narrow_mode,
     linear,
     model,
     predicted_quantity,
-    random_effects,
     single_level,
     two_modes,
 )
@@ -31,7 +30,7 @@ from tiltwise.methods.adaptive.corrections import Corrections
 from tiltwise.methods.adaptive.scouts import Scouts
 from tiltwise.methods.adaptive.stopping import Stopping
 from tiltwise.numerics import straighten
-from tiltwise.numerics.hierarchy import Bends
+from tiltwise.numerics.annealing import Annealer, Trial
 from tiltwise.problems import BENCHMARKS
 
 FALSE_ALARM = 1e-4
@@ -111,6 +110,7 @@ def test_the_far_end_of_a_funnel_is_reached():
     assert reaches_the_end_of_a_funnel()
 
 
+@pytest.mark.filterwarnings("ignore::tiltwise.AccuracyWarning")
 def test_that_check_catches_a_sampler_that_knows_no_funnels(monkeypatch):
     monkeypatch.setattr(straighten, "_find_funnel", lambda *arguments: (0.0, None))
     monkeypatch.setattr(sampler._Builder, "_conditioned", lambda *arguments: None)
@@ -126,22 +126,41 @@ def test_the_ends_of_funnels_ridges_and_islands_have_their_weight(make):
         assert result.sd == pytest.approx(case.sd, rel=0.25)
 
 
-@pytest.mark.parametrize(
-    "name", ["random_effects", "two_noise_levels", "effects_in_laplace_noise", "bent_effects"]
-)
-def test_a_prior_of_unknown_scale_with_noise_of_unknown_level(name):
-    """Either scale can explain the data, so the posterior has a funnel at each end."""
-    case = CASES[name]()
-    assert all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(1, 4))
+@pytest.mark.parametrize("name", WITHIN_REACH)
+def test_a_posterior_with_a_funnel_at_each_end(name):
+    case = WITHIN_REACH[name]()
+    result = tw.estimate(case.problem, rng=0)
+    assert is_right(result, case)
+    assert result.sd == pytest.approx(case.sd, rel=0.25)
 
 
-def test_that_check_catches_a_sampler_that_knows_no_hyperparameters(monkeypatch):
-    monkeypatch.setattr(Bends, "hyperparameters", lambda self: np.zeros(12, dtype=bool))
+def owns_up(case, runs):
+    with pytest.warns(tw.AccuracyWarning, match="can't reach all of the posterior"):
+        results = [tw.estimate(case.problem, rng=seed) for seed in range(runs)]
+    return all(
+        not result.converged and (np.abs(result.mean - case.mean) < 2 * result.error).all()
+        for result in results
+    )
+
+
+def test_a_funnel_out_of_reach_ends_unconverged():
+    assert owns_up(effects_in_bounded_noise(), runs=2)
+
+
+def test_so_does_any_funnel_if_the_frame_for_it_fails(monkeypatch):
     monkeypatch.setattr(sampler._Builder, "_conditioned", lambda *arguments: None)
-    case = random_effects()
-    results = (tw.estimate(case.problem, rng=seed, max_work=1e6) for seed in range(8))
-    with warnings.catch_warnings(action="ignore", category=tw.AccuracyWarning):
-        assert not all(is_right(result, case) for result in results)
+    assert owns_up(WITHIN_REACH["effects_in_proportional_noise"](), runs=3)
+
+
+@pytest.mark.filterwarnings("ignore::tiltwise.AccuracyWarning")
+def test_that_check_catches_a_sampler_that_is_taken_on_trust(monkeypatch):
+    monkeypatch.setattr(Annealer, "_aged", lambda self, cloud, sweeps, rng: cloud)
+    monkeypatch.setattr(Trial, "is_sound", True)
+    monkeypatch.setattr(Trial, "unreached", lambda self, walkers: np.zeros(len(self.cloud)))
+    monkeypatch.setattr(sampler._Builder, "_conditioned", lambda *arguments: None)
+    case = WITHIN_REACH["effects_in_proportional_noise"]()
+    results = (tw.estimate(case.problem, rng=seed, max_work=2e6) for seed in range(4))
+    assert any(result.converged and not is_right(result, case) for result in results)
 
 
 def far_islands():

@@ -108,7 +108,7 @@ def test_that_check_catches_a_flare_without_its_jacobian(monkeypatch):
 def test_a_conditioned_reference_is_normalised_and_follows_the_ridge_into_its_tails():
     z = banana_points(1000, np.random.default_rng(0), spread=0.4)
     directions = Directions(Sensitivity(np.eye(6, 2)), z, len(z), 1.0)
-    conditioning = Conditioning(lambda z: banana(z).outputs / WIDTH, np.zeros(6, dtype=bool))
+    conditioning = Conditioning(lambda z: banana(z).outputs / WIDTH, *np.zeros((2, 6), dtype=bool))
     reference = fit_reference(z, len(z), directions, 1.0, Form.PLAIN, conditioning)
     assert is_invertible_and_normalised(reference, banana)
     far = banana_points(200, np.random.default_rng(1), spread=0.8)

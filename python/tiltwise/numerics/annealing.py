@@ -19,11 +19,14 @@ from tiltwise.numerics.moves import Cloud, Model, StepSizes, Walkers
 from tiltwise.numerics.reference import Reference
 from tiltwise.numerics.weights import ess, log_mean
 
-_MOST_STEPS = 2048
+_MOST_STEPS, _MOST_DEAR_STEPS = 2048, 64  # the second where the frame calls the model
 _MOST_STATES = 32
 _TRIAL_WALKERS = 96
 _SUSPECT_WEIGHT = 30
 _TRIAL_DRAWS = 384
+_SOUND = 0.12  # the least backward ESS
+_WARY_SWEEPS = 256
+_AGE = 8  # of the cloud, in lengths of the annealing
 _ENOUGH_WITHOUT_MOVES = 0.2
 _ENOUGH_WITH_MOVES = 0.55
 
@@ -65,9 +68,16 @@ class Trial:
     def ess(self) -> float:
         return min(ess(self.forward), self.backward_ess)
 
+    @property
+    def is_sound(self) -> bool:
+        """If not, the cloud shows a tail that walkers hardly reach, and it may go on further."""
+        return self.backward_ess > _SOUND * np.isfinite(self.forward).mean()
+
     def unreached(self, walkers: float) -> Array:
-        """For each point of the cloud, the chance that so many walkers all miss its region."""
-        return np.exp(-walkers * np.exp(np.minimum(log_mean(self.forward) - self.backward, 0)))
+        """For each point of the cloud, the chance that no walker of so many weighs as much."""
+        order = np.argsort(-self.backward)
+        chances = np.exp(np.minimum(log_mean(self.forward) - self.backward[order], 0))
+        return np.exp(-walkers * chances.cumsum() / len(order))[np.argsort(order)]
 
 
 @dataclass(frozen=True)
@@ -134,22 +144,35 @@ class Annealer:
                 walkers.sweep(self.sizes, rng, powers[index + 1])
         return log_weights
 
-    def tuned(self, cloud: Cloud, rng: np.random.Generator) -> tuple["Annealer", "Trial"]:
-        """A copy with just enough annealing. `cloud` samples the target, and q hasn't seen it."""
-        trial = Trial(self._start(_TRIAL_DRAWS, rng).excess, cloud, self.log_weights(cloud))
+    def tuned(
+        self, cloud: Cloud, rng: np.random.Generator, wary: bool = False
+    ) -> tuple["Annealer", "Trial"]:
+        """A copy with just enough annealing. `cloud` samples the target, and q hasn't seen it.
+
+        A cloud may lack the very tail that walkers are slow to reach. So before it vouches for
+        annealing, or for anything if `wary`, it is moved for far longer than any walker will be.
+        """
+        forward = self._start(_TRIAL_DRAWS, rng).excess
+        trial = Trial(forward, cloud, self.log_weights(cloud))
+        if wary and trial.ess > _ENOUGH_WITHOUT_MOVES:
+            cloud = self._aged(cloud[: 2 * _TRIAL_WALKERS], _WARY_SWEEPS, rng)
+            trial = Trial(forward, cloud, self.log_weights(cloud))
         if trial.ess > _ENOUGH_WITHOUT_MOVES:
-            return replace(self, log_evidence=log_mean(trial.forward)), trial
-        cloud = cloud[:_TRIAL_WALKERS]
+            return replace(self, log_evidence=log_mean(forward)), trial
+        # Evenly by weight, so that the points which told against plain draws have their share.
+        cloud = cloud[np.argsort(-trial.backward)[:: max(len(cloud) // _TRIAL_WALKERS, 1)]]
         walkers = self._resume(cloud)
         rate = np.mean([walkers.sweep(self.sizes, rng, tune=True) for _ in range(6)])
-        stride = int(np.clip(0.5 / max(float(rate), 1e-9), 1, _MOST_STEPS / 8))
-        annealer, most = replace(self, stride=stride, steps=2 * stride), _MOST_STEPS
+        most = max(_MOST_STEPS // (1 + self.reference.frame.calls), _MOST_DEAR_STEPS)
+        stride = int(np.clip(0.5 / max(float(rate), 1e-9), 1, most / 8))
+        annealer = replace(self, stride=stride, steps=2 * stride)
         while annealer.steps < most:
             annealer = replace(annealer, steps=min(2 * annealer.steps, most))
             forward = annealer._anneal(annealer._start(_TRIAL_WALKERS, rng), rng)
             enough = _ENOUGH_WITH_MOVES * np.isfinite(forward).mean()
             if ess(forward) < enough and annealer.steps < most:
                 continue
+            cloud = self._aged(cloud, _AGE * annealer.steps, rng)
             trial = Trial(forward, cloud, annealer._anneal(self._resume(cloud), rng, reverse=True))
             if trial.backward_ess >= 0.7 * enough:
                 break
@@ -158,6 +181,12 @@ class Annealer:
         states = min(annealer.steps // stride, _MOST_STATES)
         annealer = replace(annealer, states=states, stride=annealer.steps // states)
         return replace(annealer, log_evidence=max(log_mean(trial.forward), -1e300)), trial
+
+    def _aged(self, cloud: Cloud, sweeps: int, rng: np.random.Generator) -> Cloud:
+        walkers = self._resume(cloud)
+        for _ in range(sweeps):
+            walkers.sweep(self.sizes, rng)
+        return walkers.cloud
 
     def log_weights(self, cloud: Cloud) -> Array:
         """Those that the points would have as plain draws."""

@@ -8,6 +8,7 @@ tails as in the bulk. It is a triangular map whether or not the steps converge.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from tiltwise.checks import Array
 from tiltwise.numerics.frame import Frame
@@ -17,6 +18,7 @@ from tiltwise.numerics.weights import distinct_rows
 
 _USUAL_STEPS = 2
 _THIN = 0.7  # what the data add to the precision, at least
+_QUIETER = 10  # what an unknown noise may yet add to that
 _MOST_THIN = 32
 _PROBES = 8
 _MOST_NUMBERS = 2**21
@@ -48,17 +50,23 @@ class Conditional:
         return -np.log(np.einsum("nii->ni", whiteners)).sum(axis=1)
 
 
-def conditioned(basis: Array, z: Array, rank: int, residuals: Residuals) -> Frame:
+def conditioned(
+    basis: Array, z: Array, rank: int, residuals: Residuals, noise: np.ndarray
+) -> Frame:
     """A frame for the cloud z, whose layer acts on the first `rank` directions.
 
-    It has no layer if there are no thin directions, or too many.
+    It has no layer if there are no thin directions, or too many. The parameters of the `noise`
+    count as wide, since the residuals tell only half of their effect.
     """
+    basis, levels = _aligned(basis, np.flatnonzero(noise)), int(noise.sum())
+    rank = max(rank, levels)
     informed = basis[:, :rank]
     slopes = differences(_along(informed, z, residuals), z[:_PROBES] @ informed, rank)[1]
     # The slopes are averaged before they are squared, or the ridge's own course would look thin.
-    slopes = slopes.mean(axis=0)
+    slopes = slopes.mean(axis=0)[levels:]
     strengths, axes = np.linalg.eigh(slopes @ slopes.T)
-    wide = max(int((strengths <= _THIN).sum()), 1)
+    strengths, axes = np.append(np.zeros(levels), strengths), block_diag(np.eye(levels), axes)
+    wide = max(int((strengths <= _THIN / (_QUIETER if levels else 1)).sum()), 1)
     if not 0 < rank - wide <= _MOST_THIN:
         return Frame(basis)
     # The thinnest come first: whitening puts what a bend leaves there, and those have most room.
@@ -83,6 +91,17 @@ def conditional_frame(
         max(_MOST_NUMBERS // numbers, 1),
     )
     return Frame(basis, (layer,), calls=_USUAL_STEPS * (thin + 2))
+
+
+def _aligned(basis: Array, coordinates: np.ndarray) -> Array:
+    """Reflect orthonormal columns, as little as it takes to make those coordinates the first."""
+    for done, coordinate in enumerate(coordinates):
+        nearest = done + int(np.abs(basis[coordinate, done:]).argmax())
+        mirror = basis[:, nearest].copy()
+        mirror[coordinate] += np.copysign(1, mirror[coordinate])
+        basis = basis - 2 * np.outer(mirror, mirror @ basis) / (mirror @ mirror)
+        basis = np.insert(np.delete(basis, nearest, axis=1), done, basis[:, nearest], axis=1)
+    return basis
 
 
 def _along(directions: Array, z: Array, residuals: Residuals) -> Residuals:

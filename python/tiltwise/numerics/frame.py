@@ -66,6 +66,21 @@ def flare_features(guide: Array) -> Array:
 
 
 @dataclass(frozen=True)
+class Tails:
+    """The coordinates from `first` on are N(0, I) in the bulk, but their radius has a long tail."""
+
+    first: int
+
+    def apply(self, t: Array, sign: int) -> Array:
+        count, radii = len(t) - self.first, np.linalg.norm(t[self.first :], axis=0) + 1e-300
+        beyond = np.maximum(radii - np.sqrt(count) - 0.3, 0)
+        moved = np.log1p(beyond) if sign > 0 else np.expm1(beyond)
+        factors = 1 + (moved - beyond) / radii
+        t[self.first :] *= factors
+        return (moved if sign > 0 else beyond) - sign * (count - 1) * np.log(factors)
+
+
+@dataclass(frozen=True)
 class Frame:
     """Rows of z correspond to *columns* of t, which NumPy reduces much faster.
 

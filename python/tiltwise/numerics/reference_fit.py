@@ -46,11 +46,12 @@ _MIXED = dict.fromkeys(Form, (3, 8)) | {Form.PLAIN: (), Form.SMALL_MIXTURE: (4,)
 class Conditioning(NamedTuple):
     residuals: Residuals
     hyperparameters: np.ndarray  # a mask of the parameters that leave the model linear, if any do
+    noise: np.ndarray  # and of those that shape the likelihood
 
     def frame(self, basis: Array, z: Array, rank: int) -> Frame:
         if self.hyperparameters.any():
             return hierarchical(basis[:, :rank], z, self.residuals, self.hyperparameters)
-        return conditioned(basis, z, rank, self.residuals)
+        return conditioned(basis, z, rank, self.residuals, self.noise)
 
 
 class Directions:

@@ -49,6 +49,11 @@ class Scorer:
             self.has_excluded |= bool((~np.isfinite(values) & ~failed(outputs)).any())
         return np.where(values < np.inf, values, -np.inf)
 
+    def probe(self, z: Array, outputs: Array) -> Array:
+        """The log likelihood of made-up outputs, where a zero shows no hard edge of the model's."""
+        values = self._evaluate("likelihood", self.problem.likelihood, z, outputs, False)[:, 0]
+        return np.where((values > _AS_GOOD_AS_ZERO) & (values < np.inf), values, -np.inf)
+
     def quantity(self, z: Array, outputs: Array, exact: bool = False) -> Array:
         """Shape (n, k), in `units`. It is NaN for failed solves, and where there is no value."""
         if self.problem.quantity is None:

@@ -6,7 +6,7 @@ Every island fits the same data, so its outputs are like those of the island alr
 import numpy as np
 
 from tiltwise.checks import Array
-from tiltwise.methods.adaptive.likeness import likeness
+from tiltwise.methods.adaptive.likeness import Likeness
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.methods.adaptive.survey import Survey
 from tiltwise.numerics.gauss_newton import laplace
@@ -32,7 +32,7 @@ def ashore(model: BaseLevel, posterior: Cloud, starts: Array, rng: np.random.Gen
     at_sea, dimension = np.isneginf(model(starts).log_likelihood), starts.shape[1]
     if not at_sea.any():
         return starts
-    residuals = likeness(model.scorer, model.predicted(posterior))
+    residuals = Likeness(model.scorer, model.predicted(posterior))
     peaks, precisions = laplace(
         lambda z: residuals(z, model.predicted(model(z)).outputs), starts[at_sea], dimension
     )

@@ -74,6 +74,8 @@ class _Run:
             with self.solver.phase("sample"):
                 self.production.step(self.summary)
                 self.summary = summary = self.production.summary()
+            if not self.production.trial.is_sound and summary.mass > 0:
+                return self.stopping.distrust(summary)
             broken = self._broken_stage(summary)
             if broken is not None and repairs > 0:
                 return broken

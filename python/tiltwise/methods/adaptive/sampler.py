@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from tiltwise.checks import Array
 from tiltwise.methods.adaptive.emulation import Emulation
 from tiltwise.methods.adaptive.search import FAIR_ESS, LIGHT_TAILS, RefutedError, Search, Searcher
+from tiltwise.methods.adaptive.structure import Structure, structure
 from tiltwise.numerics.annealing import Annealer, Trial
+from tiltwise.numerics.bends import Bends
 from tiltwise.numerics.extension import extended
-from tiltwise.numerics.hierarchy import Bends
 from tiltwise.numerics.moves import Cloud
 from tiltwise.numerics.reference import Reference
 from tiltwise.numerics.reference_fit import Conditioning, Form
@@ -21,7 +23,7 @@ _MOST_CAUTION = 10
 _SHIFT = 0.6  # standard deviations
 _MOST_CONDITIONED, _CONDITIONED_DRAWS = 3, 1024
 _COMPARED = 128  # points
-_HOPELESS, _STEEP = -1.0, 2.5  # leads of one reference over another, in nats for each point
+_HOPELESS, _CLEAR, _STEEP = -1.0, 0.5, 2.5  # leads of one reference over another, in nats a point
 _MOST_PATCHINGS = 4
 _POINTS_PER_DIRECTION = 32
 _FEW_DIRECTIONS = 8
@@ -66,26 +68,32 @@ class _Builder(Searcher):
     def __init__(self, emulation: Emulation, sample: Array | None, worst: float) -> None:
         super().__init__(emulation)
         self.sample, self.worst, self.steep = sample, worst, False
-        self.given = np.zeros(self.start.z.shape[1], dtype=bool)  # the hyperparameters
         self.effort = (_QUICK if sample is None else _THOROUGH) if self.emulated else _WITH_SOLVES
         width = self.start.z.shape[1] + self.start.outputs.shape[1]
         self.draws = max(self.effort.draws, self.emulated * _FREE_NUMBERS // width)
 
+    @cached_property
+    def structure(self) -> Structure:
+        return structure(self.clouds[-1].z, self.solved_residuals, self.likeness)
+
     @property
     def is_hard(self) -> bool:
         """Whether shears may have missed a tail, however well their last search went."""
-        return self.steep or self.worst < FAIR_ESS or self.given.sum() > 1
+        return self.steep or self.worst < FAIR_ESS or self.structure.has_necks
 
     def build(self) -> Sampler:
-        if not (found := self._linear()):
+        if not (simple := self._linear()):
             self._gather()
-            found = self._plain() or self._sheared()
+            simple = self._plain()
+        found = simple or self._sheared()
+        hard = not simple and self.is_hard
         # A small sample of heavy-tailed weights can look well behaved.
         caution = min(max(found.heavy / LIGHT_TAILS, 1), _MOST_CAUTION)
         cloud = self.clouds[-1]
         shifts = np.abs(cloud.z.mean(axis=0) - self.start.z.mean(axis=0))
-        strayed = self.is_hard or bool((shifts > _SHIFT * cloud.z.std(axis=0)).any())
-        return Sampler(*found.annealer.tuned(cloud, self.emulation.rng), caution, strayed)
+        strayed = hard or bool((shifts > _SHIFT * cloud.z.std(axis=0)).any())
+        wary = hard and not found.annealer.reference.frame.calls
+        return Sampler(*found.annealer.tuned(cloud, self.emulation.rng, wary), caution, strayed)
 
     def _linear(self) -> Search | None:
         """Exact draws cost so little that a Gaussian can be fitted to many."""
@@ -115,14 +123,13 @@ class _Builder(Searcher):
 
     def _plain(self) -> Search | None:
         # Where the noise could explain all the data, one Gaussian fits and hides the other end.
-        if not self.tempering.is_plain or (self.noise.any() and self._hyperparameters().sum() > 1):
+        if not self.tempering.is_plain or (self.likeness.scales.any() and self.structure.has_necks):
             return None
         reference = self.tempering.reference(self.clouds[0], self.beta, Form.PLAIN)
         found = self.search(reference, self.draws)
         return found if found.is_good else None
 
     def _sheared(self) -> Search:
-        self.given = self._hyperparameters()
         tried_others = False
         for searches in range(1, self.effort.searches + 1):
             cloud, informant = Cloud.join(self.clouds), self._informant(self.clouds[-1])
@@ -144,9 +151,6 @@ class _Builder(Searcher):
             self.check_emulator()
         return found
 
-    def _hyperparameters(self) -> np.ndarray:
-        return Bends(self.clouds[-1].z, self.solved_residuals, self.noise).hyperparameters()
-
     def _bends_steeply(self, reference: Reference) -> bool:
         """Past the cloud, a fitted shear would then leave the ridge, and no draw would show it."""
         if not reference.frame.layers:
@@ -157,29 +161,35 @@ class _Builder(Searcher):
 
     def _conditioned(self, rival: Reference) -> Search | None:
         """Follow the ridges by the model itself, where a fit to the cloud can't."""
-        z, given = self.clouds[-1].z, self.given
+        z, given, noise = self.clouds[-1].z, self.structure.given, self.likeness.scales
         # An emulator that misses such a structure would cut the far ends off its funnels.
-        if self.emulated and given.any() and not Bends(z, self.residuals, self.noise).vanish(given):
+        if self.emulated and given.any() and not Bends(z, self.residuals, noise).vanish(given):
             self.drop_emulator()
-        if given.any() and (found := self._refitted(Conditioning(self.residuals, given), rival)):
+        if given.any() and (
+            found := self._refitted(Conditioning(self.residuals, given, noise), rival)
+        ):
             return found
-        return self._refitted(Conditioning(self.residuals, np.zeros_like(given)), rival)
+        return self._refitted(Conditioning(self.residuals, np.zeros_like(given), noise), rival)
 
     def _refitted(self, conditioning: Conditioning, rival: Reference) -> Search | None:
         best = 0.0
-        for _ in range(_MOST_CONDITIONED):
+        for done in range(_MOST_CONDITIONED):
             cloud = Cloud.join(self.clouds[-2:])
             reference = self.tempering.reference(cloud, self.beta, Form.MIXTURE, conditioning)
             if not reference.frame.layers or reference.lead(rival, cloud.z[:_COMPARED]) < _HOPELESS:
                 return None
             found = self.search(reference, _CONDITIONED_DRAWS)
             self.check_emulator()
-            if found.is_good:
+            if found.is_good and (done or not self.structure.has_necks):
                 return found
             # A low ESS may only mean that it has found a tail, which shears would miss too.
             best = max(best, found.ess)
             if best < self.worst / 10:
                 return None
+        # However rough its fit, only this frame lets annealing enter the necks.
+        needed = self.structure.has_necks and conditioning.hyperparameters.any()
+        if needed and reference.lead(rival, self.clouds[-1].z[:_COMPARED]) > _CLEAR:
+            return found
         return found if best > max(2 * self.worst, FAIR_ESS / 2) else None
 
     def _patched(self, found: Search) -> Search | None:

@@ -7,9 +7,8 @@ import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.methods.adaptive.emulation import Emulation
-from tiltwise.methods.adaptive.likeness import Likeness, likeness
+from tiltwise.methods.adaptive.likeness import Likeness
 from tiltwise.numerics.annealing import Annealer, Trial
-from tiltwise.numerics.gauss_newton import differences
 from tiltwise.numerics.moves import Cloud, Model
 from tiltwise.numerics.patches import patched
 from tiltwise.numerics.reference import Reference
@@ -26,7 +25,6 @@ _FLATTEST = 0.6
 _LEAST_DEFENCE = 0.05
 _MEMORY = 0.25
 _CLUES = 32
-_ROUNDING = 1e-4  # of a slope by differences
 _MOST_NUMBERS = 2**22
 
 
@@ -110,24 +108,13 @@ class Searcher:
     def residuals(self, z: Array) -> Array:
         cloud = self.model(np.clip(z, -self._reach, self._reach))
         cloud = cloud if self.emulated else self.emulation.survey.model.predicted(cloud)
-        return np.sqrt(self.beta) * self._likeness(cloud.z, cloud.outputs)
+        return np.sqrt(self.beta) * self.likeness(cloud.z, cloud.outputs)
 
     def solved_residuals(self, z: Array) -> Array:
         """Of the base level as it is: corrections have bends of their own, which hide its form."""
-        return self._likeness(z, self.emulation.survey.model(z).outputs)
+        return self.likeness(z, self.emulation.survey.model(z).outputs)
 
     @cached_property
-    def noise(self) -> np.ndarray:
-        """A mask of the parameters that set the level of the noise."""
-        point = self.emulation.survey.model.predicted(self.start[:1])
-
-        def residuals(z: Array) -> Array:
-            return self._likeness(z, np.repeat(point.outputs, len(z), axis=0))
-
-        slopes = differences(residuals, point.z, point.z.shape[1])[1]
-        return np.abs(slopes).max(axis=(0, 2)) > _ROUNDING
-
-    @cached_property
-    def _likeness(self) -> Likeness:
+    def likeness(self) -> Likeness:
         survey = self.emulation.survey
-        return likeness(survey.scorer, survey.model.predicted(self.start))
+        return Likeness(survey.scorer, survey.model.predicted(self.start))

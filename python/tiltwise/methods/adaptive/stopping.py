@@ -16,6 +16,7 @@ _REPAIR_PATIENCE = 12
 _MOST_GROWTH = 256  # how much it may grow before it meets the default goal
 _SLOW_RATE = 0.25
 _BLOW_UP = 25
+_GUESS = 2.0  # nats, and standard deviations of the part that was reached
 _ZERO = 1e-3  # posterior standard deviations
 
 
@@ -73,6 +74,11 @@ class Stopping:
         if self.goal.max_work is None:
             return self._hopeless(summary, error, ~met & ~stuck, work)
         return None
+
+    def distrust(self, summary: Summary) -> Verdict:
+        """End a run whose sampler misses an unknown part of the mass, with errors to match."""
+        self._doubted_at, self._doubted_errors = summary.size, _GUESS * np.append(1.0, summary.sd)
+        return Verdict(False, _UNREACHED)
 
     def weights_are_wild(self, summary: Summary) -> bool:
         """Whether a few weights have blown up the error bar, or still rule it after a long wait."""
@@ -134,6 +140,11 @@ def _rounding(summary: Summary) -> Array:
 _HEAVY_TAILS = (
     "a few samples dominate the error bar, so it can't be trusted: the quantity or the importance "
     "weights have very heavy tails"
+)
+_UNREACHED = (
+    "the sampler can't reach all of the posterior, so the error is only a guess: long chains "
+    "find a narrow region, such as the neck of a funnel, that it misses. Bound any unknown scales "
+    "away from zero, or reparametrise"
 )
 _NEVER_VARIED = (
     "the quantity had one value in every posterior sample, so its spread is unknown and it may "

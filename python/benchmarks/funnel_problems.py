@@ -1,0 +1,234 @@
+"""Ten effects, each seen once, through noise whose level is unknown. The method was tuned on these.
+
+The effects' own scale is mostly unknown too. Either scale can explain the data, so the posterior
+has a funnel at each end. The quantity is the first few parameters, which set the scales.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from hard_problems import model
+from known_answers import Case, by_name, by_quadrature
+from scipy import special
+
+from tiltwise.checks import Array
+
+DATA = np.array([-0.056, 2.131, -0.276, 0.146, -0.914, 0.292, 1.055, -0.219, 0.035, -1.34])
+COUNT = len(DATA)
+EVERY_OTHER = np.arange(COUNT) % 2
+LAGS = np.abs(np.subtract.outer(np.arange(COUNT), np.arange(COUNT)))
+
+OfParameters = Callable[[Array], Array]
+Likelihood = Callable[[Array, Array], Array]
+
+
+def scale(x: Array) -> Array:
+    return np.exp(x[:, :1] - 1)
+
+
+def width(x: Array, index: int | np.ndarray = 1) -> Array:
+    return 0.55 * np.exp(x[:, np.atleast_1d(index)])
+
+
+def normal(residuals: Array, sd: Array | float) -> Array:
+    return -np.square(residuals / sd) / 2 - np.log(sd * np.sqrt(2 * np.pi))
+
+
+def correlated(residuals: Array, covariances: Array) -> Array:
+    roots = np.linalg.cholesky(covariances)
+    whitened = np.linalg.solve(roots, residuals[..., None])[..., 0]
+    return (normal(whitened, 1) - np.log(np.einsum("...ii->...i", roots))).sum(axis=-1)
+
+
+def bent(effects: Array) -> Array:
+    return effects * (1 + np.square(effects) / 10)
+
+
+def positive(effects: Array) -> Array:
+    return np.exp(np.clip(effects, -30, 30))
+
+
+def hierarchy(
+    given: int,
+    forward: Callable[[Array, int], Array],
+    likelihood: Likelihood,
+    marginal: OfParameters,
+    others: int = COUNT,
+    levels: int = 1,
+) -> Case:
+    """`marginal` is the log density of the data for the `given` parameters alone."""
+    scales = model(lambda x, level: x, [0], 1, given, levels=1, likelihood=lambda x, _: marginal(x))
+    problem = model(
+        forward,
+        [0],
+        1,
+        given + others,
+        levels=levels,
+        likelihood=likelihood,
+        quantity=lambda x, outputs: x[:, :given],
+    )
+    return replace(
+        by_quadrature(scales, *[(-5, 5, 30 if given > 2 else 60)] * given), problem=problem
+    )
+
+
+def averaged(log_densities: OfParameters, nodes: int) -> Array:
+    """The log density of independent data, each averaged over a standard normal variable."""
+    points, step = np.linspace(-6, 6, nodes, retstep=True)
+    densities = sum(np.exp(log_densities(point) + normal(point, 1)) for point in points)
+    return np.log(densities * step + 1e-300).sum(axis=1)
+
+
+def independent(
+    noise: Likelihood,
+    response: OfParameters = np.positive,
+    scales: OfParameters = scale,
+    given: int = 2,
+) -> Case:
+    """`noise` is each datum's log density."""
+
+    def marginal(x: Array) -> Array:
+        return averaged(lambda u: noise(x, response(scales(x) * u)), 401 if given > 2 else 1501)
+
+    return hierarchy(
+        given,
+        lambda x, level: response(scales(x) * x[:, given:]),
+        lambda x, outputs: noise(x, outputs).sum(axis=1),
+        marginal,
+    )
+
+
+def blurred(covariances: OfParameters, given: int, levels: int = 1) -> Case:
+    """Each effect leaks into the next, and less so at finer levels."""
+
+    def matrix(level: int) -> Array:
+        return np.eye(COUNT) + np.eye(COUNT, k=1) * 0.2 / 4**level
+
+    signal = matrix(levels - 1).T @ matrix(levels - 1)
+    return hierarchy(
+        given,
+        lambda x, level: scale(x) * x[:, given:] @ matrix(level),
+        lambda x, outputs: correlated(outputs - DATA, covariances(x)),
+        lambda x: correlated(DATA, covariances(x) + scale(x)[..., None] ** 2 * signal),
+        levels=levels,
+    )
+
+
+def gaussian_noise(x: Array, outputs: Array) -> Array:
+    return normal(outputs - DATA, width(x))
+
+
+def random_effects() -> Case:
+    return independent(gaussian_noise)
+
+
+def bent_effects() -> Case:
+    return independent(gaussian_noise, bent)
+
+
+def two_noise_levels() -> Case:
+    return independent(lambda x, o: normal(o - DATA, width(x, 1 + EVERY_OTHER)), given=3)
+
+
+def two_bent_groups() -> Case:
+    return independent(
+        lambda x, o: normal(o - DATA, width(x, 2)), bent, lambda x: np.exp(x[:, EVERY_OTHER] - 1), 3
+    )
+
+
+def effects_of_known_scale() -> Case:
+    return independent(lambda x, o: normal(o - DATA, width(x, 0)), bent, lambda x: np.ones(1), 1)
+
+
+def effects_with_an_offset() -> Case:
+    return independent(lambda x, o: gaussian_noise(x, o + x[:, 2:3]), given=3)
+
+
+def effects_in_laplace_noise() -> Case:
+    return independent(lambda x, o: -np.abs(o - DATA) / width(x) - np.log(2 * width(x)))
+
+
+def effects_in_student_noise() -> Case:
+    return independent(
+        lambda x, o: -2.5 * np.log1p(np.square((o - DATA) / width(x)) / 4) - np.log(width(x))
+    )
+
+
+def effects_in_lognormal_noise() -> Case:
+    return independent(lambda x, o: gaussian_noise(x, np.log(o)), positive)
+
+
+def effects_in_proportional_noise() -> Case:
+    return independent(lambda x, o: normal(o - DATA, width(x) * np.hypot(0.2, 1 + o / 3)))
+
+
+def overdispersed_counts() -> Case:
+    counts = np.round(100 * np.exp(DATA))
+
+    def noise(x: Array, rates: Array) -> Array:
+        size, means = width(x) ** -2, 100 * rates
+        ways = -special.betaln(size, counts)
+        return ways - size * np.log1p(means / size) - counts * np.log1p(size / means)
+
+    return independent(noise, positive)
+
+
+def effects_in_correlated_noise() -> Case:
+    return blurred(lambda x: width(x)[..., None] ** 2 * 0.3**LAGS, given=2, levels=3)
+
+
+def unknown_correlation() -> Case:
+    return blurred(lambda x: width(x)[..., None] ** 2 * np.tanh(x[:, 2:3, None] / 2) ** LAGS, 3)
+
+
+def centred_effects() -> Case:
+    """The effects are parameters, and the likelihood swaps their wide prior for their own law."""
+
+    def likelihood(x: Array, effects: Array) -> Array:
+        swap = normal(3 * x[:, 2:], scale(x)) - normal(3 * x[:, 2:], 3)
+        return (gaussian_noise(x, effects) + swap).sum(axis=1)
+
+    def marginal(x: Array) -> Array:
+        return normal(DATA, np.hypot(scale(x), width(x))).sum(axis=1)
+
+    return hierarchy(2, lambda x, level: 3 * x[:, 2:], likelihood, marginal)
+
+
+def effects_in_bounded_noise() -> Case:
+    return independent(
+        lambda x, o: np.where(np.abs(o - DATA) < 2 * width(x), -np.log(4 * width(x)), -np.inf)
+    )
+
+
+def sparse_effects() -> Case:
+    """Each effect has a scale of its own."""
+    return hierarchy(
+        2,
+        lambda x, level: scale(x) * np.exp(x[:, 2 : 2 + COUNT]) * x[:, 2 + COUNT :],
+        lambda x, outputs: normal(outputs - DATA, width(x) / 2).sum(axis=1),
+        lambda x: averaged(
+            lambda u: normal(DATA, np.hypot(scale(x) * np.exp(u), width(x) / 2)), 61
+        ),
+        others=2 * COUNT,
+    )
+
+
+OUT_OF_REACH = by_name(effects_in_bounded_noise, sparse_effects)  # runs should say so
+WITHIN_REACH = by_name(
+    random_effects,
+    bent_effects,
+    two_noise_levels,
+    two_bent_groups,
+    effects_of_known_scale,
+    effects_with_an_offset,
+    effects_in_laplace_noise,
+    effects_in_student_noise,
+    effects_in_lognormal_noise,
+    effects_in_proportional_noise,
+    overdispersed_counts,
+    effects_in_correlated_noise,
+    unknown_correlation,
+    centred_effects,
+)
+CASES = WITHIN_REACH | OUT_OF_REACH

@@ -1,0 +1,30 @@
+"""Whether a model is hierarchical, and so whether its posterior may have funnels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tiltwise.checks import Array
+from tiltwise.methods.adaptive.likeness import Likeness
+from tiltwise.numerics.bends import Bends
+from tiltwise.numerics.gauss_newton import Residuals
+
+
+class Structure(NamedTuple):
+    given: np.ndarray  # a mask of the hyperparameters, if it is worth conditioning on them
+    has_necks: bool  # whether there may be narrow regions that no cloud has entered
+
+
+def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
+    """For a posterior sample z, and the `residuals` that the `likeness` gives the model.
+
+    The funnel of one prior scale shows in the cloud, so it does not count as a neck.
+    """
+    noise = likeness.scales
+    bends = Bends(z, residuals, noise)
+    if not noise.any():
+        given = bends.linearising()
+        return Structure(given, given.sum() > 1)
+    given = bends.rescaling()
+    necks = (given & ~noise).sum() > 1 or likeness.can_pinch(bends.rank())
+    return Structure(given & (necks or bends.vanish(given)), necks)
