@@ -6,6 +6,7 @@ from funnel_problems import COUNT, DATA, LAGS, correlated, normal
 from hard_problems import model
 
 from tiltwise.methods.adaptive.likeness import Likeness
+from tiltwise.methods.adaptive.structure import structure
 from tiltwise.numerics.lattice import Lattice
 from tiltwise.numerics.moves import Cloud
 from tiltwise.solving.scoring import Scorer
@@ -67,12 +68,13 @@ def test_outputs_that_no_datum_measures_are_left_out():
 
 def test_the_spread_of_a_population_is_told_from_its_members():
     found = likeness(lambda x, o: (normal(o - DATA, 1) + normal(x[:, 2:], level(x))).sum(axis=1))
-    assert np.flatnonzero(found.scales).tolist() == [0] and found.can_pinch(rank=0)
+    assert np.flatnonzero(found.scales).tolist() == [0] and found.members == COUNT
 
 
-def test_noise_can_vanish_only_if_the_model_can_fit_every_datum():
-    found = likeness(GAUSSIANS["one level"])
-    assert found.can_pinch(rank=COUNT) and not found.can_pinch(rank=COUNT // 2)
+@pytest.mark.parametrize("fitted", [COUNT // 2, COUNT])
+def test_noise_can_vanish_only_if_the_model_can_fit_every_datum(fitted):
+    found, seen = likeness(GAUSSIANS["one level"]), np.arange(COUNT) < fitted
+    assert structure(Z, lambda z: found(z, z[:, 2:] * seen), found).has_necks == seen.all()
 
 
 def test_a_flat_likelihood_counts_outputs_that_move_together_once():

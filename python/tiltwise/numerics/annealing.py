@@ -24,7 +24,7 @@ _MOST_STATES = 32
 _TRIAL_WALKERS = 96
 _SUSPECT_WEIGHT = 30
 _TRIAL_DRAWS = 384
-_SOUND = 0.12  # the least backward ESS
+_SOUND = 0.12  # the least ESS, among walkers that have any weight
 _WARY_SWEEPS = 256
 _AGE = 8  # of the cloud, in lengths of the annealing
 _ENOUGH_WITHOUT_MOVES = 0.2
@@ -71,7 +71,7 @@ class Trial:
     @property
     def is_sound(self) -> bool:
         """If not, the cloud shows a tail that walkers hardly reach, and it may go on further."""
-        return self.backward_ess > _SOUND * np.isfinite(self.forward).mean()
+        return self.ess > _SOUND * np.isfinite(self.forward).mean()
 
     def unreached(self, walkers: float) -> Array:
         """For each point of the cloud, the chance that no walker of so many weighs as much."""
@@ -172,8 +172,9 @@ class Annealer:
             enough = _ENOUGH_WITH_MOVES * np.isfinite(forward).mean()
             if ess(forward) < enough and annealer.steps < most:
                 continue
-            cloud = self._aged(cloud, _AGE * annealer.steps, rng)
-            trial = Trial(forward, cloud, annealer._anneal(self._resume(cloud), rng, reverse=True))
+            if (trial := annealer._tried(forward, cloud, rng)).is_sound:
+                cloud = self._aged(cloud, _AGE * annealer.steps, rng)
+                trial = annealer._tried(forward, cloud, rng)
             if trial.backward_ess >= 0.7 * enough:
                 break
             # More steps help walkers into the tails, but hardly into a separate mode.
@@ -181,6 +182,9 @@ class Annealer:
         states = min(annealer.steps // stride, _MOST_STATES)
         annealer = replace(annealer, states=states, stride=annealer.steps // states)
         return replace(annealer, log_evidence=max(log_mean(trial.forward), -1e300)), trial
+
+    def _tried(self, forward: Array, cloud: Cloud, rng: np.random.Generator) -> Trial:
+        return Trial(forward, cloud, self._anneal(self._resume(cloud), rng, reverse=True))
 
     def _aged(self, cloud: Cloud, sweeps: int, rng: np.random.Generator) -> Cloud:
         walkers = self._resume(cloud)

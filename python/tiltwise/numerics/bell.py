@@ -18,6 +18,7 @@ from tiltwise.numerics.regression import spread
 _REACH = 3.0  # deviations: a Gaussian matched so far out suits heavier tails too
 _FALL = _REACH**2 / 2
 _REGION = 100.0  # the deviation of a wide Gaussian factor, which gives every density a peak
+_FAR = 30.0
 _NODES = 3  # for each deviation of a scale
 _MOST_STEPS = 24
 _AS_PREDICTED = 0.02  # nats
@@ -39,6 +40,8 @@ class Bell:
         self._axes = (axes / np.linalg.norm(axes, axis=0)).T
         self._duals = np.linalg.inv(self._axes)
         self._start, self._spans = np.zeros(size), np.ones(size)
+        self._confining = np.full(size, _REGION**-2)
+        self._confining += 1.2 * self._convexities(scales)
         self._start, behind, ahead = self._fitted(scales[:1])[0]
         self._spans = np.exp(np.minimum(behind, ahead))
 
@@ -56,6 +59,13 @@ class Bell:
     def _fits(self, h: Array) -> Array:
         piece = max(_MOST_NUMBERS // len(self._axes) ** 2, 1)
         return np.concatenate([self._fitted(h[at : at + piece]) for at in range(0, len(h), piece)])
+
+    def _convexities(self, h: Array) -> Array:
+        """How fast it rises far out on each axis, as one that cancels a prior does."""
+        origins = np.zeros((len(h), len(self._axes)))
+        ends = self._along(h, origins, origins[:, None] + [[-_FAR], [_FAR]])
+        rises = (ends - self._values(h, origins[:, None])).sum(axis=0) / _FAR**2
+        return np.nan_to_num(rises, posinf=0).max(axis=0, initial=0)
 
     def _fitted(self, h: Array) -> Array:
         """For each row: the peak, and the log widths behind it and ahead of it, along the axes."""
@@ -124,9 +134,7 @@ class Bell:
         """`points` has shape (rows of h, points, axes)."""
         c = points.reshape(-1, len(self._axes)) @ self._axes
         values = self._log_density(np.repeat(h, points.shape[1], axis=0), c)
-        return (
-            values.reshape(len(h), -1) - np.einsum("npa,npa->np", points, points) / _REGION**2 / 2
-        )
+        return values.reshape(len(h), -1) - np.square(points) @ self._confining / 2
 
 
 def _curvature(log_density: LogDensity, h: Array, size: int) -> Array:

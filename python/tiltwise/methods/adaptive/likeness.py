@@ -15,8 +15,8 @@ from tiltwise.solving.scoring import Scorer
 _MOST_BLOCKS = 256
 _MOST_AXES = 128
 _FAINT = 1e-6  # an axis's variance, relative to the greatest
-_MOST_DATA = 0.8
-_TESTED_AXES = 16
+_FEW = 3  # so few parameters are all taken for scales
+_TESTED = 16  # parameters, and outputs
 _CHANGED = 0.03  # of a curvature, by half a prior deviation
 _MOST_NUMBERS = 2**20
 
@@ -44,16 +44,17 @@ class Likeness:
     def scales(self) -> np.ndarray:
         """A mask of the few parameters that shape the likelihood, such as a level of noise."""
         read = self._read[: self._dimension]
-        return read if read.sum() <= MOST_GIVEN else self._governors(np.flatnonzero(read))
+        return read if read.sum() <= _FEW else self._governors()
 
-    def can_pinch(self, rank: int) -> bool:
-        """Whether a scale may shrink to nothing, for a model that moves in so many directions.
+    @property
+    def data(self) -> int:
+        """How many outputs a likelihood function reads."""
+        return int(self._free[self._dimension :].sum())
 
-        A noise level can if the model can fit every datum. So can the spread of a population that
-        the likelihood holds, since its members are parameters.
-        """
-        members, data = (part.sum() for part in np.split(self._free, [self._dimension]))
-        return bool(rank >= _MOST_DATA * data or members > MOST_GIVEN // 2)
+    @property
+    def members(self) -> int:
+        """How many parameters it reads besides its scales, as it does those of a population."""
+        return int(self._free[: self._dimension].sum())
 
     @cached_property
     def _gaussian(self) -> Gaussian | None:
@@ -116,10 +117,11 @@ class Likeness:
         return Bell(log_density, self._posterior.z[order][:, scales], len(rows))
 
     @np.errstate(all="ignore")
-    def _governors(self, read: np.ndarray) -> np.ndarray:
-        """Of many parameters that it reads, those that change its curvature in several others."""
+    def _governors(self) -> np.ndarray:
+        """Of the parameters that it reads, those that change its curvature in several inputs."""
         inputs = np.flatnonzero(self._read)
-        tested = inputs[:: 1 + len(inputs) // _TESTED_AXES]
+        read, outputs = inputs[inputs < self._dimension], inputs[inputs >= self._dimension]
+        tested = np.concatenate([part[:: 1 + len(part) // _TESTED] for part in (read, outputs)])
         steps = (tested[:, None] == np.arange(len(self._centre))) * self._spreads
 
         def curvatures(point: Array) -> Array:
@@ -135,7 +137,7 @@ class Likeness:
             counts[index] = (np.abs(changes) > _CHANGED * np.abs(before) + 1e-6)[
                 tested != index
             ].sum()
-        return (counts > np.sort(counts)[-MOST_GIVEN - 1]) & (counts > 1)
+        return counts > np.sort(counts)[:-MOST_GIVEN].max(initial=1)
 
     def _value(self, inputs: Array) -> Array:
         return self._scorer.probe(inputs[:, : self._dimension], inputs[:, self._dimension :])

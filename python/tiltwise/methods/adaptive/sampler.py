@@ -161,18 +161,18 @@ class _Builder(Searcher):
 
     def _conditioned(self, rival: Reference) -> Search | None:
         """Follow the ridges by the model itself, where a fit to the cloud can't."""
-        z, given, noise = self.clouds[-1].z, self.structure.given, self.likeness.scales
+        (given, _, far_flung), noise = self.structure, self.likeness.scales
         # An emulator that misses such a structure would cut the far ends off its funnels.
-        if self.emulated and given.any() and not Bends(z, self.residuals, noise).vanish(given):
+        suspect = self.emulated and far_flung
+        if suspect and not Bends(self.clouds[-1].z, self.residuals, noise).vanish(given):
             self.drop_emulator()
-        if given.any() and (
-            found := self._refitted(Conditioning(self.residuals, given, noise), rival)
-        ):
-            return found
-        return self._refitted(Conditioning(self.residuals, np.zeros_like(given), noise), rival)
+        found = self._refitted(given, rival) if given.any() else None
+        return found or self._refitted(np.zeros_like(given), rival)
 
-    def _refitted(self, conditioning: Conditioning, rival: Reference) -> Search | None:
-        best = 0.0
+    def _refitted(self, given: np.ndarray, rival: Reference) -> Search | None:
+        conditioning, best = Conditioning(self.residuals, given, self.likeness.scales), 0.0
+        # However rough its fit, only this frame lets annealing enter the necks.
+        needed = self.structure.has_necks and given.any()
         for done in range(_MOST_CONDITIONED):
             cloud = Cloud.join(self.clouds[-2:])
             reference = self.tempering.reference(cloud, self.beta, Form.MIXTURE, conditioning)
@@ -180,14 +180,12 @@ class _Builder(Searcher):
                 return None
             found = self.search(reference, _CONDITIONED_DRAWS)
             self.check_emulator()
-            if found.is_good and (done or not self.structure.has_necks):
+            if found.is_good and (done or not needed):
                 return found
             # A low ESS may only mean that it has found a tail, which shears would miss too.
             best = max(best, found.ess)
-            if best < self.worst / 10:
+            if best < self.worst / 10 and not needed:
                 return None
-        # However rough its fit, only this frame lets annealing enter the necks.
-        needed = self.structure.has_necks and conditioning.hyperparameters.any()
         if needed and reference.lead(rival, self.clouds[-1].z[:_COMPARED]) > _CLEAR:
             return found
         return found if best > max(2 * self.worst, FAIR_ESS / 2) else None

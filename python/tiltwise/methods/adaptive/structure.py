@@ -9,10 +9,13 @@ from tiltwise.methods.adaptive.likeness import Likeness
 from tiltwise.numerics.bends import Bends
 from tiltwise.numerics.gauss_newton import Residuals
 
+_MOST_DATA = 0.8
+
 
 class Structure(NamedTuple):
     given: np.ndarray  # a mask of the hyperparameters, if it is worth conditioning on them
     has_necks: bool  # whether there may be narrow regions that no cloud has entered
+    is_far_flung: bool  # whether the model must be known far beyond the cloud, to find their ends
 
 
 def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
@@ -24,7 +27,11 @@ def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
     bends = Bends(z, residuals, noise)
     if not noise.any():
         given = bends.linearising()
-        return Structure(given, given.sum() > 1)
+        return Structure(given, given.sum() > 1, given.any())
     given = bends.rescaling()
-    necks = (given & ~noise).sum() > 1 or likeness.can_pinch(bends.rank())
-    return Structure(given & (necks or bends.vanish(given)), necks)
+    prior_scales = (given & ~noise).sum()
+    # If the model can fit every datum, the noise can shrink to nothing.
+    noiseless = bends.rank() >= _MOST_DATA * likeness.data
+    necks = noiseless or prior_scales > 1 or likeness.members > 0
+    given &= necks or bends.vanish(given)
+    return Structure(given, necks, given.any() and (noiseless or prior_scales > 0))
