@@ -182,6 +182,25 @@ def unknown_correlation() -> Case:
     return blurred(lambda x: width(x)[..., None] ** 2 * np.tanh(x[:, 2:3, None] / 2) ** LAGS, 3)
 
 
+def effects_on_rough_levels() -> Case:
+    """The coarse levels' errors exceed the noise in the neck of its funnel."""
+
+    def forward(x: Array, level: int) -> Array:
+        effects = scale(x) * x[:, 2:]
+        return effects + 0.3 * (4.0**-level - 1 / 16) * np.sin(3 * effects + np.roll(effects, 1, 1))
+
+    def sd(x: Array) -> Array:
+        return -special.ndtri(special.ndtr(-x[:, 1:2]) / 2) + 1e-12  # half-normal
+
+    return hierarchy(
+        2,
+        forward,
+        lambda x, outputs: normal(outputs - DATA, sd(x)).sum(axis=1),
+        lambda x: normal(DATA, np.hypot(scale(x), sd(x))).sum(axis=1),
+        levels=3,
+    )
+
+
 def centred_effects() -> Case:
     """The effects are parameters, and the likelihood swaps their wide prior for their own law."""
 
@@ -229,6 +248,7 @@ WITHIN_REACH = by_name(
     overdispersed_counts,
     effects_in_correlated_noise,
     unknown_correlation,
+    effects_on_rough_levels,
     centred_effects,
 )
 CASES = WITHIN_REACH | OUT_OF_REACH

@@ -1,5 +1,6 @@
 """Explore, build a sampler, and sample until the goal is met."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from tiltwise.goal import Goal
 from tiltwise.methods.adaptive.explore import Explorer
 from tiltwise.methods.adaptive.forecast import Forecast
 from tiltwise.methods.adaptive.production import Production
-from tiltwise.methods.adaptive.sampler import build_sampler
+from tiltwise.methods.adaptive.sampler import Sampler, build_sampler
+from tiltwise.methods.adaptive.search import CoarseError
 from tiltwise.methods.adaptive.stopping import Stopping, Verdict
 from tiltwise.methods.adaptive.survey import Survey
 from tiltwise.methods.adaptive.tally import Summary
@@ -93,13 +95,19 @@ class _Run:
     def _begin(self, sample: Array | None = None) -> None:
         """Start a fresh sample from what is known now."""
         with self.solver.phase("explore"):
-            sampler = build_sampler(self.explorer.emulation, sample)
+            sampler = self._sampler(sample)
             self.forecast = forecast = Forecast(self.explorer.emulation)
             self.mesh_error = forecast.mesh_error()
             self.production = Production(forecast, sampler, self.streams)
         self.stopping = Stopping(self.goal, np.ptp(self._prior_values(), axis=0), self.scorer.units)
         self._began = self._reviewed = self.solver.work
         self._thorough = sample is not None
+
+    def _sampler(self, sample: Array | None) -> Sampler:
+        while True:
+            with suppress(CoarseError):
+                return build_sampler(self.explorer.emulation, sample)
+            self.explorer.explore(self.survey.model.ladder.base + 1, careful=True)
 
     def _has_learnt(self, summary: Summary) -> bool:
         """Refit to the sample's own solves. Returns whether that makes it worth starting afresh."""

@@ -87,13 +87,16 @@ class _Builder(Searcher):
             simple = self._plain()
         found = simple or self._sheared()
         hard = not simple and self.is_hard
-        # A small sample of heavy-tailed weights can look well behaved.
-        caution = min(max(found.heavy / LIGHT_TAILS, 1), _MOST_CAUTION)
         cloud = self.clouds[-1]
+        if hard and self.structure.noise_can_vanish:
+            self.check_levels()
+        wary = hard and not found.annealer.reference.frame.calls
+        annealer, trial = found.annealer.tuned(cloud, self.emulation.rng, wary)
+        # A small sample of heavy-tailed weights can look well behaved.
+        caution = min(max(found.heavy / LIGHT_TAILS, 1), _MOST_CAUTION) if trial.is_sound else 1
         shifts = np.abs(cloud.z.mean(axis=0) - self.start.z.mean(axis=0))
         strayed = hard or bool((shifts > _SHIFT * cloud.z.std(axis=0)).any())
-        wary = hard and not found.annealer.reference.frame.calls
-        return Sampler(*found.annealer.tuned(cloud, self.emulation.rng, wary), caution, strayed)
+        return Sampler(annealer, trial, caution, strayed)
 
     def _linear(self) -> Search | None:
         """Exact draws cost so little that a Gaussian can be fitted to many."""
@@ -161,9 +164,9 @@ class _Builder(Searcher):
 
     def _conditioned(self, rival: Reference) -> Search | None:
         """Follow the ridges by the model itself, where a fit to the cloud can't."""
-        (given, _, far_flung), noise = self.structure, self.likeness.scales
+        (given, _, noise_can_vanish), noise = self.structure, self.likeness.scales
         # An emulator that misses such a structure would cut the far ends off its funnels.
-        suspect = self.emulated and far_flung
+        suspect = self.emulated and (noise_can_vanish or (given & ~noise).any())
         if suspect and not Bends(self.clouds[-1].z, self.residuals, noise).vanish(given):
             self.drop_emulator()
         found = self._refitted(given, rival) if given.any() else None

@@ -25,11 +25,16 @@ _FLATTEST = 0.6
 _LEAST_DEFENCE = 0.05
 _MEMORY = 0.25
 _CLUES = 32
+_QUIETEST, _AGREED = 8, 0.05  # points; and nats, since the noise may be far lower still
 _MOST_NUMBERS = 2**22
 
 
 class RefutedError(Exception):
     """The emulator or the corrections have changed, so the sampler must be built again."""
+
+
+class CoarseError(Exception):
+    """The base level can't stand in for the finer ones, so the next must take its place."""
 
 
 class Search(NamedTuple):
@@ -100,6 +105,15 @@ class Searcher:
         """Tails that were hard to reach are likely to lie beyond its training."""
         if self.emulated and self.emulation.errs_at(self.clouds[-1]):
             raise RefutedError
+
+    def check_levels(self) -> None:
+        """Where the noise is least, the corrections' errors may exceed it, and move the ridge."""
+        survey, cloud = self.emulation.survey, self.clouds[-1]
+        if not survey.model.exact:
+            solved = survey.model(cloud.z[np.argsort(cloud.log_likelihood)[-_QUIETEST:]])
+            finer = survey.scorer.log_likelihood(solved.z, survey.corrections.finely(solved.z))
+            if not np.abs(finer - solved.log_likelihood).mean() < _AGREED:
+                raise CoarseError
 
     def drop_emulator(self) -> None:
         self.emulation.fit = None

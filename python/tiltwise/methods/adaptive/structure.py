@@ -15,7 +15,7 @@ _MOST_DATA = 0.8
 class Structure(NamedTuple):
     given: np.ndarray  # a mask of the hyperparameters, if it is worth conditioning on them
     has_necks: bool  # whether there may be narrow regions that no cloud has entered
-    is_far_flung: bool  # whether the model must be known far beyond the cloud, to find their ends
+    noise_can_vanish: bool  # as it can if the model fits every datum
 
 
 def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
@@ -27,11 +27,8 @@ def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
     bends = Bends(z, residuals, noise)
     if not noise.any():
         given = bends.linearising()
-        return Structure(given, given.sum() > 1, given.any())
+        return Structure(given, given.sum() > 1, False)
     given = bends.rescaling()
-    prior_scales = (given & ~noise).sum()
-    # If the model can fit every datum, the noise can shrink to nothing.
-    noiseless = bends.rank() >= _MOST_DATA * likeness.data
-    necks = noiseless or prior_scales > 1 or likeness.members > 0
-    given &= necks or bends.vanish(given)
-    return Structure(given, necks, given.any() and (noiseless or prior_scales > 0))
+    can_vanish = bends.rank() >= _MOST_DATA * likeness.data
+    necks = can_vanish or (given & ~noise).sum() > 1 or likeness.members > 0
+    return Structure(given & (necks or bends.vanish(given)), necks, can_vanish)
