@@ -18,6 +18,7 @@ import fresh_problems
 import funnel_problems
 import hard_problems
 import numpy as np
+import survey_problems
 import unseen_problems
 from known_answers import Case
 from one_thread import one_thread
@@ -27,7 +28,7 @@ import tiltwise as tw
 LEAST_COVERAGE, WORST_ERROR = 0.9, 6
 GRID_ERROR = 1e-6  # granted to answers by quadrature or algebra, in sd and in the log evidence
 
-CASES = hard_problems.CASES | funnel_problems.CASES
+CASES = hard_problems.CASES | funnel_problems.CASES | survey_problems.CASES
 CASES |= unseen_problems.CASES | fresh_problems.CASES | field_problems.CASES
 # These were written without sight of the method, but it has since been changed to get them right.
 TUNED = [
@@ -46,6 +47,8 @@ TUNED = [
     "plate_counts",
     "methane_budget",
     "thin_film",
+    "feeding_trials",
+    "rotor_harmonics",
 ]
 UNSEEN = [name for name in CASES if name not in TUNED]
 

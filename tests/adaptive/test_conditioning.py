@@ -71,13 +71,13 @@ def test_scales_are_found_in_a_model_that_they_do_not_leave_linear():
 
     bends = Bends(Z, bent, KNOWN_NOISE)
     assert not bends.linearising().any()
-    assert np.flatnonzero(bends.rescaling()).tolist() == [0, 1]
+    assert np.flatnonzero(bends.rescalings() > 0.05).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("bend", [lambda z: z, np.sinh], ids=["linear", "bent everywhere"])
 def test_no_parameter_rescales_others_that_it_only_adds_to(bend):
     bends = Bends(Z, lambda z: bend(z[:, 2:]) @ matrix(np.zeros(2)), KNOWN_NOISE)
-    assert not bends.rescaling().any()
+    assert bends.rescalings().max() < 1e-6
 
 
 def test_a_ridge_is_not_followed_in_the_level_of_the_noise():

@@ -46,6 +46,12 @@ class Likeness:
         read = self._read[: self._dimension]
         return read if read.sum() <= _FEW else self._governors()
 
+    def sharpness(self, h: Array) -> Array:
+        """How far each residual varies over the sample, with the scales set to each row of h."""
+        points = self._posterior[np.tile(np.arange(_TESTED), len(h))]
+        points.z[:, self.scales] = np.repeat(h, _TESTED, axis=0)
+        return self(points.z, points.outputs).reshape(len(h), _TESTED, -1).std(axis=1) + 1e-300
+
     @property
     def data(self) -> int:
         """How many outputs a likelihood function reads."""

@@ -24,6 +24,7 @@ _SHIFT = 0.6  # standard deviations
 _MOST_CONDITIONED, _CONDITIONED_DRAWS = 3, 1024
 _COMPARED = 128  # points
 _HOPELESS, _CLEAR, _STEEP = -1.0, 0.5, 2.5  # leads of one reference over another, in nats a point
+_STUCK = 4  # points
 _MOST_PATCHINGS = 4
 _POINTS_PER_DIRECTION = 32
 _FEW_DIRECTIONS = 8
@@ -88,10 +89,10 @@ class _Builder(Searcher):
         found = simple or self._sheared()
         hard = not simple and self.is_hard
         cloud = self.clouds[-1]
-        if hard and self.structure.noise_can_vanish:
-            self.check_levels()
         wary = hard and not found.annealer.reference.frame.calls
         annealer, trial = found.annealer.tuned(cloud, self.emulation.rng, wary)
+        if not trial.is_sound:  # long chains also find what a stand-in has invented
+            self.check_clues(trial.cloud[np.argsort(-trial.backward)[:_STUCK]])
         # A small sample of heavy-tailed weights can look well behaved.
         caution = min(max(found.heavy / LIGHT_TAILS, 1), _MOST_CAUTION) if trial.is_sound else 1
         shifts = np.abs(cloud.z.mean(axis=0) - self.start.z.mean(axis=0))
@@ -126,7 +127,10 @@ class _Builder(Searcher):
 
     def _plain(self) -> Search | None:
         # Where the noise could explain all the data, one Gaussian fits and hides the other end.
-        if not self.tempering.is_plain or (self.likeness.scales.any() and self.structure.has_necks):
+        if self.likeness.scales.any() and self.structure.has_necks:
+            self.check_stand_ins(self.structure.quietest)
+            return None
+        if not self.tempering.is_plain:
             return None
         reference = self.tempering.reference(self.clouds[0], self.beta, Form.PLAIN)
         found = self.search(reference, self.draws)
@@ -164,9 +168,9 @@ class _Builder(Searcher):
 
     def _conditioned(self, rival: Reference) -> Search | None:
         """Follow the ridges by the model itself, where a fit to the cloud can't."""
-        (given, _, noise_can_vanish), noise = self.structure, self.likeness.scales
+        given, noise = self.structure.given, self.likeness.scales
         # An emulator that misses such a structure would cut the far ends off its funnels.
-        suspect = self.emulated and (noise_can_vanish or (given & ~noise).any())
+        suspect = self.emulated and (given & ~noise).any()
         if suspect and not Bends(self.clouds[-1].z, self.residuals, noise).vanish(given):
             self.drop_emulator()
         found = self._refitted(given, rival) if given.any() else None
@@ -179,7 +183,8 @@ class _Builder(Searcher):
         for done in range(_MOST_CONDITIONED):
             cloud = Cloud.join(self.clouds[-2:])
             reference = self.tempering.reference(cloud, self.beta, Form.MIXTURE, conditioning)
-            if not reference.frame.layers or reference.lead(rival, cloud.z[:_COMPARED]) < _HOPELESS:
+            lead = reference.lead(rival, cloud.z[:_COMPARED]) if reference.frame.layers else -np.inf
+            if lead < _HOPELESS:
                 return None
             found = self.search(reference, _CONDITIONED_DRAWS)
             self.check_emulator()
@@ -187,11 +192,11 @@ class _Builder(Searcher):
                 return found
             # A low ESS may only mean that it has found a tail, which shears would miss too.
             best = max(best, found.ess)
-            if best < self.worst / 10 and not needed:
+            if best < self.worst / 10 and not (needed and lead > 0):
                 return None
         if needed and reference.lead(rival, self.clouds[-1].z[:_COMPARED]) > _CLEAR:
             return found
-        return found if best > max(2 * self.worst, FAIR_ESS / 2) else None
+        return found if best > max(self.worst + min(self.worst, 0.1), FAIR_ESS / 2) else None
 
     def _patched(self, found: Search) -> Search | None:
         """Cover small modes one by one. In many dimensions a patch would cover too little."""

@@ -25,7 +25,7 @@ _FLATTEST = 0.6
 _LEAST_DEFENCE = 0.05
 _MEMORY = 0.25
 _CLUES = 32
-_QUIETEST, _AGREED = 8, 0.05  # points; and nats, since the noise may be far lower still
+_MOST_MISFIT = 8.0
 _MOST_NUMBERS = 2**22
 
 
@@ -91,29 +91,31 @@ class Searcher:
         weights = normalise(log_weights) * pool.walkers
         heaviest = np.argsort(-weights)[: np.count_nonzero(weights > _HEAVY)]
         heavy, clues = weights[heaviest].sum() / pool.walkers, pool.states[heaviest[:_CLUES]]
-        if self.emulated and heavy > _SUSPECT_TAILS and self.emulation.refutes(clues):
-            raise RefutedError
-        if heavy > _SUSPECT_TAILS and self.emulation.recorrects(clues.z):
-            raise RefutedError
+        if heavy > _SUSPECT_TAILS:
+            self.check_clues(clues)
         witnesses = Cloud.join([clues, cloud[neglected]])
         return Search(annealer, max(heavy, neglected.mean()), trial.ess, witnesses)
 
     def covering(self, reference: Reference, points: Cloud) -> Reference:
         return patched(reference, points, self.clouds[-1], self.beta, self.residuals)
 
+    def check_clues(self, clues: Cloud) -> None:
+        """Heavy points, the heaviest first, may be the emulator's or the corrections' invention."""
+        emulation = self.emulation
+        if (self.emulated and emulation.refutes(clues)) or emulation.recorrects(clues.z):
+            raise RefutedError
+
     def check_emulator(self) -> None:
         """Tails that were hard to reach are likely to lie beyond its training."""
         if self.emulated and self.emulation.errs_at(self.clouds[-1]):
             raise RefutedError
 
-    def check_levels(self) -> None:
-        """Where the noise is least, the corrections' errors may exceed it, and move the ridge."""
-        survey, cloud = self.emulation.survey, self.clouds[-1]
-        if not survey.model.exact:
-            solved = survey.model(cloud.z[np.argsort(cloud.log_likelihood)[-_QUIETEST:]])
-            finer = survey.scorer.log_likelihood(solved.z, survey.corrections.finely(solved.z))
-            if not np.abs(finer - solved.log_likelihood).mean() < _AGREED:
-                raise CoarseError
+    def check_stand_ins(self, noise: float) -> None:
+        """At so low a share of the usual noise, their errors could move the ridge out of reach."""
+        if self.emulation.survey.corrections.doubt > _MOST_MISFIT * noise**2:
+            raise CoarseError
+        if self.emulated and self.emulation.misfit(1.0) > _MOST_MISFIT * noise**2:
+            self.drop_emulator()
 
     def drop_emulator(self) -> None:
         self.emulation.fit = None
