@@ -31,6 +31,10 @@ def width(x: Array, index: int | np.ndarray = 1) -> Array:
     return 0.55 * np.exp(x[:, np.atleast_1d(index)])
 
 
+def half_normal(z: Array) -> Array:
+    return -special.ndtri(special.ndtr(-z) / 2) + 1e-12
+
+
 def normal(residuals: Array, sd: Array | float) -> Array:
     return -np.square(residuals / sd) / 2 - np.log(sd * np.sqrt(2 * np.pi))
 
@@ -190,7 +194,7 @@ def effects_on_rough_levels() -> Case:
         return effects + 0.3 * (4.0**-level - 1 / 16) * np.sin(3 * effects + np.roll(effects, 1, 1))
 
     def sd(x: Array) -> Array:
-        return -special.ndtri(special.ndtr(-x[:, 1:2]) / 2) + 1e-12  # half-normal
+        return half_normal(x[:, 1:2])
 
     return hierarchy(
         2,
@@ -198,6 +202,21 @@ def effects_on_rough_levels() -> Case:
         lambda x, outputs: normal(outputs - DATA, sd(x)).sum(axis=1),
         lambda x: normal(DATA, np.hypot(scale(x), sd(x))).sum(axis=1),
         levels=3,
+    )
+
+
+def three_data_on_rough_levels() -> Case:
+    data = DATA[[1, 4, 6]]
+
+    def forward(x: Array, level: int) -> Array:
+        effects = x[:, 1:]
+        return bent(effects) + 0.3 * (4.0**-level - 1 / 16) * np.sin(2 * effects + effects[:, ::-1])
+
+    def marginal(x: Array) -> Array:
+        return averaged(lambda u: normal(bent(u) - data, np.maximum(half_normal(x), 1e-3)), 12_001)
+
+    return hierarchy(
+        1, forward, lambda x, o: normal(o - data, half_normal(x[:, :1])).sum(axis=1), marginal, 3, 3
     )
 
 
@@ -249,6 +268,7 @@ WITHIN_REACH = by_name(
     effects_in_correlated_noise,
     unknown_correlation,
     effects_on_rough_levels,
+    three_data_on_rough_levels,
     centred_effects,
 )
 CASES = WITHIN_REACH | OUT_OF_REACH

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from field_problems import thin_film
 from fresh_problems import aliased_vibration, enzyme_kinetics, gravity_survey, surface_heat_flux
-from funnel_problems import WITHIN_REACH, effects_in_bounded_noise
+from funnel_problems import WITHIN_REACH, effects_in_bounded_noise, normal
 from hard_problems import (
     CASES,
     late_narrow_mode,
@@ -22,6 +22,7 @@ from hard_problems import (
 )
 from known_answers import by_quadrature, linear_gaussian
 from scipy import stats
+from survey_problems import feeding_trials
 from unseen_problems import drug_absorption, unknown_roughness
 
 import tiltwise as tw
@@ -98,23 +99,22 @@ def test_that_check_catches_a_method_without_scouts(monkeypatch):
     assert not all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(6))
 
 
-def reaches_the_end_of_a_funnel(runs=20):
+def is_unbiased(case, runs=20):
     """Pooled, so that a bias of a fraction of one run's error shows."""
-    case = unknown_roughness()
     results = [tw.estimate(case.problem, rng=seed) for seed in range(runs)]
     misses = [(result.mean[0] - case.mean[0]) / result.error[0] for result in results]
     return abs(np.sum(misses)) / np.sqrt(runs) < stats.norm.isf(FALSE_ALARM / 2)
 
 
 def test_the_far_end_of_a_funnel_is_reached():
-    assert reaches_the_end_of_a_funnel()
+    assert is_unbiased(unknown_roughness())
 
 
 @pytest.mark.filterwarnings("ignore::tiltwise.AccuracyWarning")
 def test_that_check_catches_a_sampler_that_knows_no_funnels(monkeypatch):
     monkeypatch.setattr(straighten, "_find_funnel", lambda *arguments: (0.0, None))
     monkeypatch.setattr(sampler._Builder, "_conditioned", lambda *arguments: None)
-    assert not reaches_the_end_of_a_funnel()
+    assert not is_unbiased(unknown_roughness())
 
 
 @pytest.mark.parametrize("make", [gravity_survey, enzyme_kinetics, thin_film])
@@ -132,6 +132,34 @@ def test_a_posterior_with_a_funnel_at_each_end(name):
     result = tw.estimate(case.problem, rng=0)
     assert is_right(result, case)
     assert result.sd == pytest.approx(case.sd, rel=0.25)
+
+
+def test_a_neck_that_coarse_levels_move_keeps_its_weight():
+    assert is_unbiased(WITHIN_REACH["three_data_on_rough_levels"](), runs=12)
+
+
+def test_that_check_catches_stand_ins_that_are_trusted_at_any_noise(monkeypatch):
+    monkeypatch.setattr(sampler._Builder, "check_stand_ins", lambda *arguments: None)
+    assert not is_unbiased(WITHIN_REACH["three_data_on_rough_levels"](), runs=12)
+
+
+def test_a_centred_population_seen_through_counts():
+    case = feeding_trials()
+    assert is_right(tw.estimate(case.problem, rng=0), case)
+
+
+def test_unknown_noise_that_cannot_vanish_costs_little_more_than_known_noise():
+    known = BENCHMARKS["darcy"].problem()
+    data, sd = known.likelihood.data, np.mean(known.likelihood.sd)
+    unknown = dataclasses.replace(
+        known,
+        prior=[*known.prior, stats.halfnorm(scale=3 * sd)],
+        forward=lambda x, level: known.forward(np.ascontiguousarray(x[:, :-1]), level),
+        likelihood=lambda x, o: normal(known.likelihood.select(o) - data, x[:, -1:]).sum(axis=1),
+        quantity=lambda x, outputs: known.quantity(x[:, :-1], outputs),
+    )
+    works = [tw.estimate(problem, rng=0).ledger.work for problem in (known, unknown)]
+    assert works[1] < 4 * works[0]
 
 
 def owns_up(case, runs):

@@ -73,7 +73,8 @@ def test_the_spread_of_a_population_is_told_from_its_members():
 
 @pytest.mark.parametrize("fitted", [COUNT // 2, COUNT])
 def test_noise_can_vanish_only_if_the_model_can_fit_every_datum(fitted):
-    found, seen = likeness(GAUSSIANS["one level"]), np.arange(COUNT) < fitted
+    found = likeness(lambda x, o: normal(o - DATA, level(3 * x)).sum(axis=1))
+    seen = np.arange(COUNT) < fitted
     assert structure(Z, lambda z: found(z, z[:, 2:] * seen), found).has_necks == seen.all()
 
 

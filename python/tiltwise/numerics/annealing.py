@@ -160,7 +160,10 @@ class Annealer:
         if trial.ess > _ENOUGH_WITHOUT_MOVES:
             return replace(self, log_evidence=log_mean(forward)), trial
         # Evenly by weight, so that the points which told against plain draws have their share.
-        cloud = cloud[np.argsort(-trial.backward)[:: max(len(cloud) // _TRIAL_WALKERS, 1)]]
+        every = max(len(cloud) // _TRIAL_WALKERS, 1)
+        return self._lengthened(cloud[np.argsort(-trial.backward)[(every - 1) // 2 :: every]], rng)
+
+    def _lengthened(self, cloud: Cloud, rng: np.random.Generator) -> tuple["Annealer", "Trial"]:
         walkers = self._resume(cloud)
         rate = np.mean([walkers.sweep(self.sizes, rng, tune=True) for _ in range(6)])
         most = max(_MOST_STEPS // (1 + self.reference.frame.calls), _MOST_DEAR_STEPS)

@@ -18,7 +18,7 @@ from tiltwise.numerics.regression import spread
 _REACH = 3.0  # deviations: a Gaussian matched so far out suits heavier tails too
 _FALL = _REACH**2 / 2
 _REGION = 100.0  # the deviation of a wide Gaussian factor, which gives every density a peak
-_FAR = 30.0
+_FAR = 30.0  # far enough out that no heavy tail looks convex
 _NODES = 3  # for each deviation of a scale
 _MOST_STEPS = 24
 _AS_PREDICTED = 0.02  # nats

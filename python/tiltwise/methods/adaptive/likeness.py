@@ -83,7 +83,7 @@ class Likeness:
         here, *others = self._inputs[:: len(self._inputs) // 3]
         chosen = np.arange(-1, blocks[-1] + 1)[:, None] == blocks
         values = np.array([self._value(np.where(chosen, there, here)) for there in others])
-        return (values[:, 1:] != values[:, :1]).any(axis=0)[blocks]
+        return ~np.isclose(values[:, 1:], values[:, :1], rtol=1e-12).all(axis=0)[blocks]
 
     @cached_property
     def _free(self) -> np.ndarray:
@@ -95,9 +95,7 @@ class Likeness:
         """Rows that span the free inputs' variation, each of unit size in the sample; and duals."""
         standard = ((self._inputs - self._centre) / self._spreads)[:, self._free]
         axes, variances = left_singular(standard.T / np.sqrt(len(standard)))
-        count = min(
-            int(np.count_nonzero(variances > _FAINT * variances.max(initial=0))), _MOST_AXES
-        )
+        count = int(np.sum(variances[-_MOST_AXES:] > _FAINT * variances.max(initial=0)))
         if len(axes) < min(2 * count, _MOST_AXES):  # the tails of the noise lie along its own axes
             return np.eye(len(axes)), np.eye(len(axes))
         axes, sds = axes[:, -count:], np.sqrt(variances[-count:])
@@ -105,10 +103,8 @@ class Likeness:
 
     @cached_property
     def _bell(self) -> Bell:
-        scales, rows = (
-            np.flatnonzero(self.scales),
-            np.zeros((len(self._axes[0]), len(self._centre))),
-        )
+        scales = np.flatnonzero(self.scales)
+        rows = np.zeros((len(self._axes[0]), len(self._centre)))
         rows[:, self._free] = self._axes[0] * self._spreads[self._free]
 
         def log_density(h: Array, c: Array) -> Array:
@@ -131,18 +127,15 @@ class Likeness:
         steps = (tested[:, None] == np.arange(len(self._centre))) * self._spreads
 
         def curvatures(point: Array) -> Array:
-            values = self._value(
-                point + np.stack([steps, 0 * steps, -steps]).reshape(-1, len(point))
-            )
-            return np.diff(values.reshape(3, -1), 2, axis=0)[0]
+            behind, middle, ahead = (self._value(point + side * steps) for side in (-1, 0, 1))
+            return behind - 2 * middle + ahead
 
         here, counts = self._inputs[0], np.zeros(self._dimension)
         before = curvatures(here)
         for index in read:
             changes = curvatures(here + (np.arange(len(here)) == index) / 2) - before
-            counts[index] = (np.abs(changes) > _CHANGED * np.abs(before) + 1e-6)[
-                tested != index
-            ].sum()
+            changed = np.abs(changes) > _CHANGED * np.abs(before) + 1e-6
+            counts[index] = changed[tested != index].sum()
         return counts > np.sort(counts)[:-MOST_GIVEN].max(initial=1)
 
     def _value(self, inputs: Array) -> Array:

@@ -13,7 +13,7 @@ from tiltwise.numerics.gauss_newton import Residuals
 _SLIGHT, _STRONG, _LOOSE = 0.05, 0.2, 0.4  # rescalings of other effects
 _STRETCH = 10  # how far an unknown scale may widen the prior
 _LEVELS = np.linspace(-5, 5, 41)  # of a scale, in prior deviations
-_QUIET = 0.25
+_QUIET = 0.25  # of the noise in the cloud
 _RAREST = 0.02  # a share of the mass
 
 
@@ -26,7 +26,7 @@ class Structure(NamedTuple):
 def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
     """For a posterior sample z, and the `residuals` that the `likeness` gives the model.
 
-    The funnel of one prior scale shows in the cloud, so it does not count as a neck.
+    With known noise, the funnel of one prior scale shows in the cloud, so it is no such neck.
     """
     noise = likeness.scales
     bends = Bends(z, residuals, noise)
@@ -37,16 +37,15 @@ def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
     linear = bends.vanish(noise | (rescalings > _SLIGHT))
     scales = rescalings > (_SLIGHT if linear else _STRONG)
     quietest = _quietest(bends, likeness, _STRETCH if scales.any() else 1)
-    necks = (
-        quietest < _QUIET or scales.sum() > 1 or rescalings.max() > _LOOSE or likeness.members > 0
-    )
+    funnels = scales.sum() > 1 or rescalings.max() > _LOOSE or likeness.members > 0
+    necks = funnels or quietest < _QUIET
     return Structure((noise | scales) & (necks or linear), necks, quietest)
 
 
 def _quietest(bends: Bends, likeness: Likeness, stretch: float) -> float:
     """By the model as linearised at a few points. If it can fit every datum, noise can vanish."""
     noise, count = likeness.scales, bends.slopes.shape[2]
-    if not 0 < likeness.data <= count:  # the residuals leave out spare data, of which most are
+    if not 0 < likeness.data <= count:  # the likeness has dropped data, as only spare ones can be
         return 1.0
     levels, shares = np.zeros((2, noise.sum(), len(bends.points), len(_LEVELS)))
     for row, (point, here) in enumerate(zip(bends.points, bends.here, strict=True)):
