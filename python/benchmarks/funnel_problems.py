@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from hard_problems import model
 from known_answers import Case, by_name, by_quadrature
-from scipy import special
+from scipy import special, stats
 
 from tiltwise.checks import Array
 
@@ -233,6 +233,78 @@ def centred_effects() -> Case:
     return hierarchy(2, lambda x, level: 3 * x[:, 2:], likelihood, marginal)
 
 
+def noise_among_the_outputs() -> Case:
+    """The model returns each datum's standard deviation, after its mean."""
+
+    def sds(x: Array) -> Array:
+        return half_normal(x[:, 1:2]) * np.linspace(0.7, 1.4, COUNT)
+
+    return hierarchy(
+        2,
+        lambda x, level: np.hstack([scale(x) * x[:, 2:], sds(x)]),
+        lambda x, outputs: normal(outputs[:, :COUNT] - DATA, outputs[:, COUNT:]).sum(axis=1),
+        lambda x: normal(DATA, np.hypot(scale(x), sds(x))).sum(axis=1),
+    )
+
+
+def noise_in_a_correlated_prior() -> Case:
+    """The noise comes last, so it depends on every coordinate of the whitened prior."""
+    links = 0.25 * (-1.0) ** EVERY_OTHER
+    covariance = np.block([[np.eye(COUNT), links[:, None]], [links, 1]])
+    signal = np.eye(COUNT) - np.outer(links, links)
+    case = hierarchy(
+        1,
+        lambda x, level: x[:, :-1],
+        lambda x, outputs: normal(outputs - DATA, half_normal(x[:, -1:])).sum(axis=1),
+        lambda x: correlated(
+            DATA - x * links, signal + half_normal(x)[..., None] ** 2 * np.eye(COUNT)
+        ),
+    )
+    prior = stats.multivariate_normal(cov=covariance)
+    return replace(
+        case, problem=replace(case.problem, prior=prior, quantity=lambda x, _: x[:, -1:])
+    )
+
+
+def four_noise_levels() -> Case:
+    groups = np.arange(COUNT) % 4
+    return hierarchy(
+        4,
+        lambda x, level: x[:, 4:],
+        lambda x, outputs: normal(outputs - DATA, width(x, groups)).sum(axis=1),
+        lambda x: normal(DATA, np.hypot(1, width(x, groups))).sum(axis=1),
+    )
+
+
+def effects_beside_failures() -> Case:
+    """Solves fail where the first effect is negative, as its datum is."""
+
+    def marginal(x: Array) -> Array:
+        sd = np.hypot(scale(x), width(x))
+        feasible = special.log_ndtr(DATA[0] * scale(x) / (width(x) * sd))
+        return normal(DATA, sd).sum(axis=1) + feasible[:, 0]
+
+    case = hierarchy(
+        2,
+        lambda x, level: np.where(x[:, 2:3] > 0, scale(x) * x[:, 2:], np.nan),
+        lambda x, outputs: gaussian_noise(x, outputs).sum(axis=1),
+        marginal,
+    )
+    return replace(case, problem=replace(case.problem, on_failure="reject"))
+
+
+def likelihood_as_the_output() -> Case:
+    """The model returns only its log likelihood, so no residuals show where the neck lies."""
+    data = DATA[[4, 5, 6]]
+    return hierarchy(
+        1,
+        lambda x, level: normal(x[:, 1:] - data, half_normal(x[:, :1])).sum(axis=1, keepdims=True),
+        lambda x, outputs: outputs[:, 0],
+        lambda x: normal(data, np.hypot(1, half_normal(x))).sum(axis=1),
+        others=3,
+    )
+
+
 def effects_in_bounded_noise() -> Case:
     return independent(
         lambda x, o: np.where(np.abs(o - DATA) < 2 * width(x), -np.log(4 * width(x)), -np.inf)
@@ -252,7 +324,8 @@ def sparse_effects() -> Case:
     )
 
 
-OUT_OF_REACH = by_name(effects_in_bounded_noise, sparse_effects)  # runs should say so
+# Runs of these should say that they have not converged.
+OUT_OF_REACH = by_name(likelihood_as_the_output, effects_in_bounded_noise, sparse_effects)
 WITHIN_REACH = by_name(
     random_effects,
     bent_effects,
@@ -270,5 +343,9 @@ WITHIN_REACH = by_name(
     effects_on_rough_levels,
     three_data_on_rough_levels,
     centred_effects,
+    noise_among_the_outputs,
+    noise_in_a_correlated_prior,
+    four_noise_levels,
+    effects_beside_failures,
 )
 CASES = WITHIN_REACH | OUT_OF_REACH

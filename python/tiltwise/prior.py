@@ -29,6 +29,7 @@ class PriorMap:
             self._shift = finite_array("prior's mean", prior.mean)
             self.dimension = _checked_dimension(self._shift.size)
             self._root = covariance_root("prior's covariance", prior.cov, self.dimension)
+            self._scale = np.linalg.norm(self._root, axis=1)
             self.bounded = np.zeros(self.dimension, dtype=bool)
         else:
             self._read_marginals(list(prior) if np.iterable(prior) else [prior])
@@ -66,6 +67,19 @@ class PriorMap:
         for marginal, columns in self._marginals:
             x[:, columns] = _quantiles(marginal, z[:, columns])
         return np.clip(x, *self._inside, out=x)
+
+    def scores(self, z: Array) -> Array:
+        """Each parameter's own normal score. They are z itself, unless the prior is correlated."""
+        return z if self._root is None else z @ self._root.T / self._scale
+
+    def at_scores(self, scores: Array) -> Array:
+        return self(scores) if self._root is None else self._shift + scores * self._scale
+
+    def directions(self, parameters: np.ndarray) -> Array:
+        """The unit vectors, as rows, along which z sets those parameters' scores."""
+        if self._root is None:
+            return 1.0 * (parameters[:, None] == np.arange(self.dimension))
+        return self._root[parameters] / self._scale[parameters, None]
 
     def natural(self, z: Array) -> Array:
         """Coordinates of unit variance in which a model is likeliest to be nearly linear.

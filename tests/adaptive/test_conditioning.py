@@ -51,7 +51,7 @@ def test_damped_steps_reach_a_mode_that_whole_ones_would_overshoot():
         return 50 * np.arctan(4 * (t[:, :1] - t[:, 1:]))
 
     starts = np.array([[2.0, 0.5], [-1.5, 1.0], [0.4, -0.3]])
-    modes, precisions = laplace(residuals, starts, 1)
+    modes, precisions = laplace(residuals, starts, np.zeros(1))
     for mode, given in zip(modes[:, 0], starts[:, 1], strict=True):
         best = optimize.minimize_scalar(
             lambda x, given=given: x**2 + residuals(np.array([[x, given]]))[0, 0] ** 2
@@ -61,8 +61,19 @@ def test_damped_steps_reach_a_mode_that_whole_ones_would_overshoot():
 
 
 def test_failed_solves_leave_the_prior():
-    modes, precisions = laplace(lambda t: np.full((len(t), 3), np.nan), np.ones((4, 3)), 2)
+    starts = np.ones((4, 3))
+    modes, precisions = laplace(lambda t: np.full((len(t), 3), np.nan), starts, np.zeros(2))
     assert np.isfinite(modes).all() and precisions == pytest.approx(np.tile(np.eye(2), (4, 1, 1)))
+
+
+def test_a_mode_is_found_from_and_among_failed_solves():
+    def residuals(t):
+        return np.where(t[:, :1] > 0, 10 * (t[:, :1] - t[:, 1:]), np.nan)
+
+    starts = np.array([[0.5, -1], [-0.5, -1], [-0.5, 2]])
+    modes, precisions = laplace(residuals, starts, np.ones(1))
+    assert modes[:, 0] == pytest.approx(starts[:, 1] * 100 / 101)
+    assert precisions.ravel() == pytest.approx(101)
 
 
 def test_scales_are_found_in_a_model_that_they_do_not_leave_linear():

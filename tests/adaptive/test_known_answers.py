@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from field_problems import thin_film
 from fresh_problems import aliased_vibration, enzyme_kinetics, gravity_survey, surface_heat_flux
-from funnel_problems import WITHIN_REACH, effects_in_bounded_noise, normal
+from funnel_problems import WITHIN_REACH, effects_in_bounded_noise, likelihood_as_the_output, normal
 from hard_problems import (
     CASES,
     late_narrow_mode,
@@ -175,7 +175,27 @@ def test_a_funnel_out_of_reach_ends_unconverged():
     assert owns_up(effects_in_bounded_noise(), runs=2)
 
 
-def test_so_does_any_funnel_if_the_frame_for_it_fails(monkeypatch):
+def test_so_does_one_that_the_model_hides():
+    assert owns_up(likelihood_as_the_output(), runs=6)
+
+
+@pytest.mark.filterwarnings("ignore::tiltwise.AccuracyWarning")
+def test_without_the_summit_it_would_converge_with_a_bias(monkeypatch):
+    monkeypatch.setattr(sampler._Builder, "misses_the_summit", lambda *arguments: False)
+    assert not is_unbiased(likelihood_as_the_output(), runs=6)
+
+
+def test_a_model_that_returns_its_log_likelihood_converges_if_the_noise_is_known():
+    case = linear_gaussian(lambda level: np.eye(40), np.linspace(-1, 1, 40), 0.7, levels=1)
+    problem = dataclasses.replace(
+        case.problem,
+        forward=lambda x, level: case.problem.likelihood(x, x)[:, None],
+        likelihood=lambda x, outputs: outputs[:, 0],
+    )
+    assert is_right(tw.estimate(problem, rng=0), case)
+
+
+def test_any_funnel_ends_unconverged_if_the_frame_for_it_fails(monkeypatch):
     monkeypatch.setattr(sampler._Builder, "_conditioned", lambda *arguments: None)
     assert owns_up(WITHIN_REACH["effects_in_proportional_noise"](), runs=3)
 
@@ -184,6 +204,7 @@ def test_so_does_any_funnel_if_the_frame_for_it_fails(monkeypatch):
 def test_that_check_catches_a_sampler_that_is_taken_on_trust(monkeypatch):
     monkeypatch.setattr(Annealer, "_aged", lambda self, cloud, sweeps, rng: cloud)
     monkeypatch.setattr(Trial, "is_sound", True)
+    monkeypatch.setattr(sampler._Builder, "misses_the_summit", lambda *arguments: False)
     monkeypatch.setattr(Trial, "unreached", lambda self, walkers: np.zeros(len(self.cloud)))
     monkeypatch.setattr(sampler._Builder, "_conditioned", lambda *arguments: None)
     case = WITHIN_REACH["effects_in_proportional_noise"]()

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from funnel_problems import COUNT, DATA, LAGS, correlated, normal
 from hard_problems import model
+from scipy import special, stats
 
 from tiltwise.methods.adaptive.likeness import Likeness
 from tiltwise.methods.adaptive.structure import structure
-from tiltwise.numerics.lattice import Lattice
+from tiltwise.numerics.lattice import Lattice, interpolant
 from tiltwise.numerics.moves import Cloud
 from tiltwise.solving.scoring import Scorer
 
@@ -18,9 +19,13 @@ OUTPUTS = Z[:, 2:]
 FAR = Z * np.append([2, 2], np.ones(COUNT))  # scales well beyond the sample's
 
 
-def likeness(likelihood, outputs=OUTPUTS):
-    scorer = Scorer(model(lambda x, level: x, [0], 1, Z.shape[1], likelihood=likelihood))
-    return Likeness(scorer, Cloud(Z, outputs, likelihood(Z, outputs)))
+def likeness(likelihood, forward=lambda x: x[:, 2:], z=Z, **changes):
+    problem = model(
+        lambda x, level: forward(x), [0], 1, z.shape[1], likelihood=likelihood, **changes
+    )
+    x, scorer = problem.prior_map(z), Scorer(problem)
+    posterior = Cloud(z, forward(x), likelihood(x, forward(x)))
+    return Likeness(scorer, posterior, lambda z: forward(problem.prior_map(z)))
 
 
 def level(x):
@@ -52,7 +57,9 @@ def test_an_unknown_offset_moves_the_peak():
 
 
 def test_lognormal_noise_keeps_its_skew():
-    found = likeness(lambda x, o: normal(np.log(o) - DATA, level(x)).sum(axis=1), np.exp(OUTPUTS))
+    found = likeness(
+        lambda x, o: normal(np.log(o) - DATA, level(x)).sum(axis=1), lambda x: np.exp(x[:, 2:])
+    )
     z = Z / 3
     residuals = found(z, np.exp(DATA + level(z) * OUTPUTS))
     assert np.sort(np.abs(residuals)) == pytest.approx(np.sort(np.abs(OUTPUTS)), abs=0.3)
@@ -61,7 +68,7 @@ def test_lognormal_noise_keeps_its_skew():
 
 def test_outputs_that_no_datum_measures_are_left_out():
     outputs = np.hstack([OUTPUTS, np.random.default_rng(1).normal(size=(len(Z), 3000))])
-    found = likeness(lambda x, o: GAUSSIANS["one level"](x, o[:, :COUNT]), outputs)
+    found = likeness(lambda x, o: GAUSSIANS["one level"](x, o[:, :COUNT]), lambda x: outputs)
     own = likeness(GAUSSIANS["one level"])(Z, OUTPUTS)
     assert np.square(found(Z, outputs)).sum(1) == pytest.approx(np.square(own).sum(1), rel=0.01)
 
@@ -69,6 +76,42 @@ def test_outputs_that_no_datum_measures_are_left_out():
 def test_the_spread_of_a_population_is_told_from_its_members():
     found = likeness(lambda x, o: (normal(o - DATA, 1) + normal(x[:, 2:], level(x))).sum(axis=1))
     assert np.flatnonzero(found.scales).tolist() == [0] and found.members == COUNT
+
+
+@pytest.mark.parametrize("copies", [1, COUNT])
+def test_a_level_of_noise_among_the_outputs_is_a_scale(copies):
+    def forward(x):
+        return np.hstack([x[:, 2:], level(x) * np.linspace(1, 2, copies)])
+
+    found = likeness(lambda x, o: normal(o[:, :COUNT] - DATA, o[:, COUNT:]).sum(axis=1), forward)
+    assert np.flatnonzero(found.scales).tolist() == [0] and found.data == COUNT
+    squares = np.square((OUTPUTS - DATA) / forward(FAR)[:, COUNT:]).sum(axis=1)
+    assert np.square(found(FAR, forward(FAR))).sum(axis=1) == pytest.approx(squares, rel=0.03)
+
+
+def test_a_scale_in_a_correlated_prior_gets_a_coordinate_of_its_own():
+    prior = stats.multivariate_normal(cov=0.5 + np.diag(np.linspace(0.5, 2, Z.shape[1])))
+    found = likeness(lambda x, o: normal(o - DATA, level(x[:, 5:])).sum(axis=1), prior=prior)
+    assert np.flatnonzero(found.scales).tolist() == [5] and found.members == 0
+    u, x = found.rotation.to_u(Z), found._scorer.problem.prior_map(Z)
+    assert np.abs(u[:, 5]) == pytest.approx(np.abs(x[:, 5]) / np.sqrt(prior.cov[5, 5]))
+    assert found.rotation.to_z(u) == pytest.approx(Z)
+
+
+@pytest.mark.parametrize("groups", [4, 6])
+def test_every_level_is_found_when_groups_of_data_take_turns(groups):
+    mixing, members = np.random.default_rng(1).normal(size=(6, 120)), np.arange(120) % groups
+    found = likeness(
+        lambda x, o: normal(o, np.exp(x[:, members] / 4)).sum(axis=1), lambda x: x[:, 6:] @ mixing
+    )
+    assert np.flatnonzero(found.scales).tolist() == list(range(groups))
+
+
+def test_the_coefficients_of_a_logistic_regression_are_no_scales():
+    design = np.random.default_rng(1).normal(size=(Z.shape[1], 200))
+    assert not likeness(
+        lambda x, o: special.log_expit(x @ design).sum(axis=1), z=Z / 7
+    ).scales.any()
 
 
 @pytest.mark.parametrize("fitted", [COUNT // 2, COUNT])
@@ -80,7 +123,7 @@ def test_noise_can_vanish_only_if_the_model_can_fit_every_datum(fitted):
 
 def test_a_flat_likelihood_counts_outputs_that_move_together_once():
     outputs = np.hstack([np.repeat(Z[:, :1] * 3 + 5, 10, axis=1), np.ones((len(Z), 1))])
-    residuals = likeness(lambda x, o: 0 * x[:, 0], outputs)(Z, outputs)
+    residuals = likeness(lambda x, o: 0 * x[:, 0], lambda x: outputs)(Z, outputs)
     assert np.square(residuals).sum(axis=1).mean() == pytest.approx(1)
 
 
@@ -91,3 +134,12 @@ def test_a_lattice_is_exact_for_a_plane_and_evaluates_each_node_once(dimension):
     for rows in (points[:200], points):
         assert lattice(rows) == pytest.approx(rows @ slopes + 1)
     assert len(asked) == len(set(asked))
+
+
+def test_in_many_coordinates_a_sum_of_curves_takes_few_nodes():
+    points, asked = Z[:, :6], []
+    curves = interpolant(
+        lambda nodes: asked.extend(nodes) or np.sin(nodes).sum(axis=1), np.ones(6), np.full(6, 0.1)
+    )
+    assert curves(points) == pytest.approx(np.sin(points).sum(axis=1), abs=6 * 0.1**2 / 8)
+    assert len(asked) <= np.sum(np.ptp(points, axis=0) / 0.1 + 3)

@@ -16,6 +16,7 @@ from tiltwise.numerics.moves import Cloud, StepSizes, Walkers
 from tiltwise.numerics.patches import patched
 from tiltwise.numerics.reference import Reference
 from tiltwise.numerics.reference_fit import Conditioning, Directions, Form, fit_reference
+from tiltwise.numerics.rotation import Rotation
 from tiltwise.numerics.sensitivity import Sensitivity
 from tiltwise.numerics.straighten import Informant
 from tiltwise.numerics.weights import ess, next_step, normalise, resample
@@ -108,7 +109,9 @@ def test_that_check_catches_a_flare_without_its_jacobian(monkeypatch):
 def test_a_conditioned_reference_is_normalised_and_follows_the_ridge_into_its_tails():
     z = banana_points(1000, np.random.default_rng(0), spread=0.4)
     directions = Directions(Sensitivity(np.eye(6, 2)), z, len(z), 1.0)
-    conditioning = Conditioning(lambda z: banana(z).outputs / WIDTH, *np.zeros((2, 6), dtype=bool))
+    none = np.zeros(6, dtype=bool)
+    unturned = Rotation(none, np.empty((0, 6)))
+    conditioning = Conditioning(lambda z: banana(z).outputs / WIDTH, none, none, unturned)
     reference = fit_reference(z, len(z), directions, 1.0, Form.PLAIN, conditioning)
     assert is_invertible_and_normalised(reference, banana)
     far = banana_points(200, np.random.default_rng(1), spread=0.8)

@@ -56,6 +56,7 @@ class Trial:
     forward: Array
     cloud: Cloud
     backward: Array
+    misses_the_summit: bool = False
 
     @property
     def backward_ess(self) -> float:
@@ -70,8 +71,8 @@ class Trial:
 
     @property
     def is_sound(self) -> bool:
-        """If not, the cloud shows a tail that walkers hardly reach, and it may go on further."""
-        return self.ess > _SOUND * np.isfinite(self.forward).mean()
+        """If not, there is a tail that walkers hardly reach, and it may go on further."""
+        return self.ess > _SOUND * np.isfinite(self.forward).mean() and not self.misses_the_summit
 
     def unreached(self, walkers: float) -> Array:
         """For each point of the cloud, the chance that no walker of so many weighs as much."""
@@ -186,8 +187,14 @@ class Annealer:
         annealer = replace(annealer, states=states, stride=annealer.steps // states)
         return replace(annealer, log_evidence=max(log_mean(trial.forward), -1e300)), trial
 
+    def backward(self, cloud: Cloud, rng: np.random.Generator) -> Array:
+        """The log weights of walkers that end at those points."""
+        if self.steps == 0:
+            return self.log_weights(cloud)
+        return self._anneal(self._resume(cloud), rng, reverse=True)
+
     def _tried(self, forward: Array, cloud: Cloud, rng: np.random.Generator) -> Trial:
-        return Trial(forward, cloud, self._anneal(self._resume(cloud), rng, reverse=True))
+        return Trial(forward, cloud, self.backward(cloud, rng))
 
     def _aged(self, cloud: Cloud, sweeps: int, rng: np.random.Generator) -> Cloud:
         walkers = self._resume(cloud)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from tiltwise.checks import Array
-from tiltwise.numerics.lattice import Lattice
+from tiltwise.numerics.lattice import interpolant
 from tiltwise.numerics.regression import spread
 
 _REACH = 3.0  # deviations: a Gaussian matched so far out suits heavier tails too
@@ -34,7 +34,8 @@ class Bell:
 
     @np.errstate(all="ignore")
     def __init__(self, log_density: LogDensity, scales: Array, size: int) -> None:
-        self._log_density, self._lattice = log_density, Lattice(self._fits, spread(scales) / _NODES)
+        self._log_density = log_density
+        self._lattice = interpolant(self._fits, scales.mean(axis=0), spread(scales) / _NODES)
         scales = scales[[-1, len(scales) // 2]]
         axes = linalg.eigh(*(_curvature(log_density, h, size) for h in scales))[1]
         self._axes = (axes / np.linalg.norm(axes, axis=0)).T
@@ -47,7 +48,8 @@ class Bell:
 
     def residuals(self, h: Array, c: Array) -> Array:
         """Half their sum of squares is the bell's fall from its peak."""
-        peaks, behind, ahead = self._lattice(h).swapaxes(0, 1)
+        new = np.append(True, (h[1:] != h[:-1]).any(axis=1))  # differences repeat each row of h
+        peaks, behind, ahead = self._lattice(h[new])[new.cumsum() - 1].swapaxes(0, 1)
         offsets, skews = c @ self._duals - peaks, ahead - behind
         skews = np.where(np.abs(skews) < _ROUNDING, _ROUNDING, skews)
         stretched = 1 + offsets * np.exp(-ahead) * np.expm1(skews)

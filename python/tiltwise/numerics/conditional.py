@@ -31,6 +31,7 @@ class Conditional:
     residuals: Residuals  # of the thin ones, then the wide
     wide: int
     guess: Polynomial  # the thin ones, from the wide
+    usual: Array  # the thin ones, for where that guess fails
     scales: Array  # of the thin ones, after whitening
     piece: int  # how many points to take at once
 
@@ -41,7 +42,7 @@ class Conditional:
     def _apply(self, t: Array, sign: int) -> Array:
         wide, thin = t[: self.wide].T, t[self.wide : self.wide + len(self.scales)].T
         starts = np.hstack([self.guess(wide), wide])
-        modes, precisions = laplace(self.residuals, starts, len(self.scales))
+        modes, precisions = laplace(self.residuals, starts, self.usual)
         whiteners = self.scales[:, None] * np.linalg.cholesky(precisions).swapaxes(1, 2)
         if sign > 0:
             thin[:] = (whiteners @ (thin - modes)[..., None])[..., 0]
@@ -87,6 +88,7 @@ def conditional_frame(
         _along(read, z, residuals),
         wide,
         _guess(z[distinct_rows(z)] @ read, thin),
+        z.mean(axis=0) @ read[:, :thin],
         scales,
         max(_MOST_NUMBERS // numbers, 1),
     )

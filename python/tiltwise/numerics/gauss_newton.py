@@ -6,7 +6,7 @@ import numpy as np
 
 from tiltwise.checks import Array
 
-_MOST_STEPS = 12
+_MOST_STEPS, _MOST_FAILURES = 12, 2
 _LONGEST_STEP = 1.5
 _DIFFERENCE = 1e-3
 _AS_PREDICTED = 0.5  # how far the residuals may stray from a linear model's, in the last step
@@ -14,11 +14,19 @@ _AS_PREDICTED = 0.5  # how far the residuals may stray from a linear model's, in
 Residuals = Callable[[Array], Array]  # at rows: half their sum of squares is the misfit
 
 
-def laplace(residuals: Residuals, starts: Array, free: int) -> tuple[Array, Array]:
-    """Modes and precisions of each row's first `free` coordinates, whose prior is N(0, I)."""
-    points, rows = starts.copy(), np.arange(len(starts))
+def laplace(residuals: Residuals, starts: Array, spare: Array) -> tuple[Array, Array]:
+    """Modes and precisions of each row's first len(spare) coordinates, whose prior is N(0, I).
+
+    Those start at `spare` if their own solve fails. Where failed solves bar the way, the mode is
+    that of the model as linearised short of them.
+    """
+    points, rows, free = starts.copy(), np.arange(len(starts)), len(spare)
     here, slopes = differences(residuals, points, free)
+    if (lost := ~here.any(axis=1)).any():
+        points[lost, :free] = spare
+        here[lost], slopes[lost] = differences(residuals, points[lost], free)
     radii = np.full(len(points), _LONGEST_STEP * max(np.sqrt(free) / 2, 1))
+    failures = np.zeros(len(points))
     for _ in range(_MOST_STEPS):
         steps, whole = _steps(points[rows, :free], here[rows], slopes[rows], radii[rows])
         tried = points[rows]
@@ -28,6 +36,8 @@ def laplace(residuals: Residuals, starts: Array, free: int) -> tuple[Array, Arra
             better = _misfits(tried, there) <= _misfits(points[rows], here[rows])
             surprises = there - here[rows] - (steps[:, None] @ slopes[rows])[:, 0]
             arrived = whole & (np.linalg.norm(surprises, axis=1) < _AS_PREDICTED)
+        failures[rows] += np.isnan(there).any(axis=1)
+        arrived |= failures[rows] == _MOST_FAILURES
         points[rows[better]] = tried[better]
         radii[rows[~better]] = np.linalg.norm(steps[~better], axis=1) / 3
         rows, moved = rows[~arrived & slopes[rows].any(axis=(1, 2))], rows[better & ~arrived]
@@ -35,7 +45,10 @@ def laplace(residuals: Residuals, starts: Array, free: int) -> tuple[Array, Arra
             break
         if moved.size:
             here[moved], slopes[moved] = differences(residuals, points[moved], free)
-    return points[:, :free], _precisions(slopes)
+    barred, modes = failures == _MOST_FAILURES, points[:, :free]
+    endless = np.full(barred.sum(), np.inf)
+    modes[barred] += _steps(modes[barred], here[barred], slopes[barred], endless)[0]
+    return modes, _precisions(slopes)
 
 
 def differences(residuals: Residuals, t: Array, count: int) -> tuple[Array, Array]:

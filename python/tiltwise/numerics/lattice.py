@@ -8,12 +8,33 @@ from tiltwise.checks import Array
 
 _MOST_NUMBERS = 2**22
 _PER_ENTRY = 32  # what a dictionary's entry takes, in numbers
+_MOST_JOINT = 3  # coordinates: with more, nearly every point would need nodes of its own
+
+OfRows = Callable[[Array], Array]
+
+
+def interpolant(function: OfRows, centre: Array, spacings: Array) -> OfRows:
+    """In many coordinates, it adds up the changes that each alone makes from the `centre`."""
+    if len(centre) <= _MOST_JOINT:
+        return Lattice(function, spacings)
+
+    def line(moved: np.ndarray) -> Lattice:
+        return Lattice(lambda nodes: function(np.where(moved, nodes, centre)), spacings[moved])
+
+    lines = [line(moved) for moved in np.eye(len(centre), dtype=bool)]
+
+    def summed(points: Array) -> Array:
+        points = np.vstack([centre, points])
+        total, *others = (line(points[:, [index]]) for index, line in enumerate(lines))
+        return (total + sum(values - values[0] for values in others))[1:]
+
+    return summed
 
 
 class Lattice:
     """Linear on the simplices of a lattice with those `spacings`. `function` maps rows to rows."""
 
-    def __init__(self, function: Callable[[Array], Array], spacings: Array) -> None:
+    def __init__(self, function: OfRows, spacings: Array) -> None:
         self._function, self._spacings, self._known = function, spacings, dict[bytes, Array]()
 
     def __call__(self, points: Array) -> Array:

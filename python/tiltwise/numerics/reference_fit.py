@@ -1,5 +1,6 @@
 """Fit a `Reference` to a cloud of points."""
 
+from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from tiltwise.numerics.gauss_newton import Residuals
 from tiltwise.numerics.hierarchy import hierarchical
 from tiltwise.numerics.mixture import Mixture, fit_mixture
 from tiltwise.numerics.reference import Reference
+from tiltwise.numerics.rotation import Rotation
 from tiltwise.numerics.sensitivity import Sensitivity
 from tiltwise.numerics.straighten import Informant, straightened
 
@@ -47,11 +49,17 @@ class Conditioning(NamedTuple):
     residuals: Residuals
     hyperparameters: np.ndarray  # a mask of the parameters that leave the model linear, if any do
     noise: np.ndarray  # and of those that shape the likelihood
+    rotation: Rotation  # to the coordinates that those masks are of
 
     def frame(self, basis: Array, z: Array, rank: int) -> Frame:
+        rotation = self.rotation
+        basis, u = rotation.to_u(basis.T).T, rotation.to_u(z)
+        residuals = rotation.in_u(self.residuals)
         if self.hyperparameters.any():
-            return hierarchical(basis[:, :rank], z, self.residuals, self.hyperparameters)
-        return conditioned(basis, z, rank, self.residuals, self.noise)
+            frame = hierarchical(basis[:, :rank], u, residuals, self.hyperparameters)
+        else:
+            frame = conditioned(basis, u, rank, residuals, self.noise)
+        return replace(frame, basis=rotation.to_z(frame.basis.T).T)
 
 
 class Directions:

@@ -42,26 +42,28 @@ class Scorer:
             with np.errstate(over="ignore", invalid="ignore"):
                 values = likelihood(None, outputs)
         else:
-            values = self._evaluate("likelihood", likelihood, z, outputs, exact)[:, 0]
+            x = self.problem.prior_map(z)
+            values = self._evaluate("likelihood", likelihood, x, outputs, exact)[:, 0]
             if exact:
-                self._require("likelihood", (values < np.inf) | failed(outputs), z, values)
+                self._require("likelihood", (values < np.inf) | failed(outputs), x, values)
             values[values < _AS_GOOD_AS_ZERO] = -np.inf
             self.has_excluded |= bool((~np.isfinite(values) & ~failed(outputs)).any())
         return np.where(values < np.inf, values, -np.inf)
 
-    def probe(self, z: Array, outputs: Array) -> Array:
+    def probe(self, x: Array, outputs: Array) -> Array:
         """The log likelihood of made-up outputs, where a zero shows no hard edge of the model's."""
-        values = self._evaluate("likelihood", self.problem.likelihood, z, outputs, False)[:, 0]
+        values = self._evaluate("likelihood", self.problem.likelihood, x, outputs, False)[:, 0]
         return np.where((values > _AS_GOOD_AS_ZERO) & (values < np.inf), values, -np.inf)
 
     def quantity(self, z: Array, outputs: Array, exact: bool = False) -> Array:
         """Shape (n, k), in `units`. It is NaN for failed solves, and where there is no value."""
+        x = self.problem.prior_map(z)
         if self.problem.quantity is None:
-            return self.problem.prior_map(z) / self.units
-        values = self._evaluate("quantity", self.problem.quantity, z, outputs, exact)
+            return x / self.units
+        values = self._evaluate("quantity", self.problem.quantity, x, outputs, exact)
         finite = np.isfinite(values)
         if exact:
-            self._require("quantity", finite.all(axis=1) | failed(outputs), z, values)
+            self._require("quantity", finite.all(axis=1) | failed(outputs), x, values)
         with np.errstate(over="ignore"):
             return np.where(finite, values, np.nan) / self.units
 
@@ -72,10 +74,10 @@ class Scorer:
         self.units = np.ldexp(1.0, np.where(np.abs(exponents) > _EXTREME, exponents, 0))
 
     def _evaluate(
-        self, name: str, function: Callable[..., Any], z: Array, outputs: Array, exact: bool
+        self, name: str, function: Callable[..., Any], x: Array, outputs: Array, exact: bool
     ) -> Array:
-        rows = np.flatnonzero(~failed(outputs))
-        x, outputs = self.problem.prior_map(z[rows]), outputs[rows]
+        count, rows = len(x), np.flatnonzero(~failed(outputs))
+        x, outputs = x[rows], outputs[rows]
         size = _BATCH if self.problem.vectorized else 1
         spans = [(start, min(start + size, len(x))) for start in reversed(range(0, len(x), size))]
         found = []
@@ -99,7 +101,7 @@ class Scorer:
         values = np.full((len(x), self._lengths.get(name, 0)), np.nan)
         for at, value in found:
             values[at] = value
-        everywhere = np.full((len(z), values.shape[1]), np.nan)
+        everywhere = np.full((count, values.shape[1]), np.nan)
         everywhere[rows] = values
         return everywhere
 
@@ -120,8 +122,7 @@ class Scorer:
             )
         return rows
 
-    def _require(self, name: str, good: np.ndarray, z: Array, values: Array) -> None:
+    def _require(self, name: str, good: np.ndarray, x: Array, values: Array) -> None:
         if not good.all():
             row = np.argmin(good)
-            x = self.problem.prior_map(z[row : row + 1])[0]
-            raise InputError(f"{name} returned {values[row]} at x = {x.tolist()}")
+            raise InputError(f"{name} returned {values[row]} at x = {x[row].tolist()}")

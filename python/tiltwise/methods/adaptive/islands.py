@@ -32,9 +32,9 @@ def ashore(model: BaseLevel, posterior: Cloud, starts: Array, rng: np.random.Gen
     at_sea, dimension = np.isneginf(model(starts).log_likelihood), starts.shape[1]
     if not at_sea.any():
         return starts
-    residuals = Likeness(model.scorer, model.predicted(posterior))
+    residuals = Likeness(model.scorer, model.predicted(posterior), model.outputs)
     peaks, precisions = laplace(
-        lambda z: residuals(z, model.predicted(model(z)).outputs), starts[at_sea], dimension
+        lambda z: residuals(z, model.outputs(z)), starts[at_sea], posterior.z[0]
     )
     noise = rng.standard_normal((len(peaks), dimension, _TRIES)) * (np.arange(_TRIES) > 0)
     offsets = np.linalg.solve(np.linalg.cholesky(precisions).swapaxes(1, 2), noise)

@@ -1,66 +1,69 @@
 """A Gaussian that stands in for any likelihood, where Gauss–Newton steps need one."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.likelihood import Gaussian
+from tiltwise.methods.adaptive.reading import Reading
 from tiltwise.numerics.bell import Bell
-from tiltwise.numerics.bends import MOST_GIVEN
 from tiltwise.numerics.moves import Cloud
 from tiltwise.numerics.regression import left_singular, spread
+from tiltwise.numerics.rotation import Rotation
 from tiltwise.solving.scoring import Scorer
 
-_MOST_BLOCKS = 256
 _MOST_AXES = 128
 _FAINT = 1e-6  # an axis's variance, relative to the greatest
-_FEW = 3  # so few parameters are all taken for scales
-_TESTED = 16  # parameters, and outputs
-_CHANGED = 0.03  # of a curvature, by half a prior deviation
+_TESTED = 16  # points
 _MOST_NUMBERS = 2**20
 
 
 class Likeness:
     """Maps rows of z and of outputs to whitened residuals, for a `posterior` sample's likelihood.
 
-    A likelihood function is seen as one of *inputs*: z and the outputs, side by side. Its
-    residuals are those of a bell in the inputs that it reads, refitted as its `scales` change.
+    A likelihood function's are those of a bell in its free inputs, refitted as its `scales` change.
     """
 
-    def __init__(self, scorer: Scorer, posterior: Cloud) -> None:
+    def __init__(self, scorer: Scorer, posterior: Cloud, solve: Callable[[Array], Array]) -> None:
         self._scorer, self._posterior = scorer, posterior
-        self._dimension = posterior.z.shape[1]
-        self._inputs = np.hstack([posterior.z, posterior.outputs])
-        self._centre, self._spreads = self._inputs.mean(axis=0), spread(self._inputs)
+        self.reading = Reading(scorer, posterior, solve)
 
     def __call__(self, z: Array, outputs: Array) -> Array:
         if self._gaussian is not None:
             return self._gaussian.residuals(outputs)
-        inputs = (np.hstack([z, outputs]) - self._centre) / self._spreads
-        return self._bell.residuals(z[:, self.scales], inputs[:, self._free] @ self._axes[1])
+        reading, inputs = self.reading, self.reading.inputs(z, outputs)
+        free = ((inputs - reading.centre) / reading.spreads)[:, reading.free]
+        return self._bell.residuals(inputs[:, np.flatnonzero(self.scales)], free @ self._axes[1])
+
+    @property
+    def scales(self) -> np.ndarray:
+        return self.reading.scales
 
     @cached_property
-    def scales(self) -> np.ndarray:
-        """A mask of the few parameters that shape the likelihood, such as a level of noise."""
-        read = self._read[: self._dimension]
-        return read if read.sum() <= _FEW else self._governors()
+    def rotation(self) -> Rotation:
+        """To coordinates u in which the mask of `scales` holds, even if the prior is correlated."""
+        prior = self._scorer.problem.prior_map
+        return Rotation(self.scales, prior.directions(np.flatnonzero(self.scales)))
 
     def sharpness(self, h: Array) -> Array:
-        """How far each residual varies over the sample, with the scales set to each row of h."""
+        """How far each residual varies over the sample, with each row of h as the scales' u."""
         points = self._posterior[np.tile(np.arange(_TESTED), len(h))]
-        points.z[:, self.scales] = np.repeat(h, _TESTED, axis=0)
-        return self(points.z, points.outputs).reshape(len(h), _TESTED, -1).std(axis=1) + 1e-300
+        u = self.rotation.to_u(points.z)
+        u[:, self.scales] = np.repeat(h, _TESTED, axis=0)
+        residuals = self(self.rotation.to_z(u), points.outputs)
+        return residuals.reshape(len(h), _TESTED, -1).std(axis=1) + 1e-300
 
     @property
     def data(self) -> int:
-        """How many outputs a likelihood function reads."""
-        return int(self._free[self._dimension :].sum())
+        """How many outputs a likelihood function reads, besides those tied to its scales."""
+        return int(self.reading.free[self.reading.dimension :].sum())
 
     @property
     def members(self) -> int:
         """How many parameters it reads besides its scales, as it does those of a population."""
-        return int(self._free[: self._dimension].sum())
+        return int(self.reading.free[: self.reading.dimension].sum())
 
     @cached_property
     def _gaussian(self) -> Gaussian | None:
@@ -69,31 +72,13 @@ class Likeness:
         if type(likelihood) is Gaussian:
             return likelihood
         has_edges = self._scorer.has_excluded and not self.scales.any()
-        return _about(self._posterior.outputs) if has_edges or not self._free.any() else None
-
-    @cached_property
-    def _read(self) -> np.ndarray:
-        """A mask of the inputs that it depends on. Very many outputs are tried in blocks."""
-        size = len(self._centre)
-        if type(self._scorer.problem.likelihood) is Gaussian:
-            return np.zeros(size, dtype=bool)
-        outputs = size - self._dimension
-        blocks = np.arange(outputs) * min(outputs, _MOST_BLOCKS) // outputs
-        blocks = np.append(np.arange(self._dimension), self._dimension + blocks)
-        here, *others = self._inputs[:: len(self._inputs) // 3]
-        chosen = np.arange(-1, blocks[-1] + 1)[:, None] == blocks
-        values = np.array([self._value(np.where(chosen, there, here)) for there in others])
-        return ~np.isclose(values[:, 1:], values[:, :1], rtol=1e-12).all(axis=0)[blocks]
-
-    @cached_property
-    def _free(self) -> np.ndarray:
-        """The inputs that it reads, but for the scales."""
-        return self._read & ~np.pad(self.scales, (0, len(self._centre) - self._dimension))
+        return _about(self._posterior.outputs) if has_edges or not self.reading.free.any() else None
 
     @cached_property
     def _axes(self) -> tuple[Array, Array]:
         """Rows that span the free inputs' variation, each of unit size in the sample; and duals."""
-        standard = ((self._inputs - self._centre) / self._spreads)[:, self._free]
+        reading = self.reading
+        standard = ((reading.sample - reading.centre) / reading.spreads)[:, reading.free]
         axes, variances = left_singular(standard.T / np.sqrt(len(standard)))
         count = int(np.sum(variances[-_MOST_AXES:] > _FAINT * variances.max(initial=0)))
         if len(axes) < min(2 * count, _MOST_AXES):  # the tails of the noise lie along its own axes
@@ -103,43 +88,20 @@ class Likeness:
 
     @cached_property
     def _bell(self) -> Bell:
-        scales = np.flatnonzero(self.scales)
-        rows = np.zeros((len(self._axes[0]), len(self._centre)))
-        rows[:, self._free] = self._axes[0] * self._spreads[self._free]
+        reading = self.reading
+        rows = np.zeros((len(self._axes[0]), len(reading.centre)))
+        rows[:, reading.free] = self._axes[0] * reading.spreads[reading.free]
 
         def log_density(h: Array, c: Array) -> Array:
-            if len(c) > 1 and len(c) * len(self._centre) > _MOST_NUMBERS:
+            if len(c) > 1 and len(c) * len(reading.centre) > _MOST_NUMBERS:
                 halves = zip(np.array_split(h, 2), np.array_split(c, 2), strict=True)
                 return np.concatenate([log_density(*half) for half in halves])
-            inputs = self._centre + c @ rows
-            inputs[:, scales] = h
-            return self._value(inputs)
+            inputs = reading.centre + c @ rows
+            reading.set_scales(inputs, h)
+            return reading.value(inputs)
 
         order = np.argsort(self._posterior.log_likelihood)
-        return Bell(log_density, self._posterior.z[order][:, scales], len(rows))
-
-    @np.errstate(all="ignore")
-    def _governors(self) -> np.ndarray:
-        """Of the parameters that it reads, those that change its curvature in several inputs."""
-        inputs = np.flatnonzero(self._read)
-        read, outputs = inputs[inputs < self._dimension], inputs[inputs >= self._dimension]
-        tested = np.concatenate([part[:: 1 + len(part) // _TESTED] for part in (read, outputs)])
-        steps = (tested[:, None] == np.arange(len(self._centre))) * self._spreads
-
-        def curvatures(point: Array) -> Array:
-            behind, middle, ahead = (self._value(point + side * steps) for side in (-1, 0, 1))
-            return behind - 2 * middle + ahead
-
-        here, counts = self._inputs[0], np.zeros(self._dimension)
-        before = curvatures(here)
-        for index in read:
-            changes = curvatures(here + (np.arange(len(here)) == index) / 2) - before
-            changed = np.abs(changes) > _CHANGED * np.abs(before) + 1e-6
-            counts[index] = changed[tested != index].sum()
-        return counts > np.sort(counts)[:-MOST_GIVEN].max(initial=1)
-
-    def _value(self, inputs: Array) -> Array:
-        return self._scorer.probe(inputs[:, : self._dimension], inputs[:, self._dimension :])
+        return Bell(log_density, reading.sample[order][:, np.flatnonzero(self.scales)], len(rows))
 
 
 def _about(outputs: Array) -> Gaussian:

@@ -1,7 +1,7 @@
 """Build the sampler of the first stage: try references, from the simplest, until one serves."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,9 +10,8 @@ import numpy as np
 from tiltwise.checks import Array
 from tiltwise.methods.adaptive.emulation import Emulation
 from tiltwise.methods.adaptive.search import FAIR_ESS, LIGHT_TAILS, RefutedError, Search, Searcher
-from tiltwise.methods.adaptive.structure import Structure, structure
+from tiltwise.methods.adaptive.structure import Structure, bends_of, structure
 from tiltwise.numerics.annealing import Annealer, Trial
-from tiltwise.numerics.bends import Bends
 from tiltwise.numerics.extension import extended
 from tiltwise.numerics.moves import Cloud
 from tiltwise.numerics.reference import Reference
@@ -93,11 +92,21 @@ class _Builder(Searcher):
         annealer, trial = found.annealer.tuned(cloud, self.emulation.rng, wary)
         if not trial.is_sound:  # long chains also find what a stand-in has invented
             self.check_clues(trial.cloud[np.argsort(-trial.backward)[:_STUCK]])
+        elif not self._follows_the_noise(found) and self.misses_the_summit(annealer):
+            if (noise := self.likeness.scales).any() and not self.structure.has_necks:
+                given = self.structure.given | noise
+                self.structure = self.structure._replace(given=given, has_necks=True)
+                return self.build()
+            trial = replace(trial, misses_the_summit=True)
         # A small sample of heavy-tailed weights can look well behaved.
         caution = min(max(found.heavy / LIGHT_TAILS, 1), _MOST_CAUTION) if trial.is_sound else 1
         shifts = np.abs(cloud.z.mean(axis=0) - self.start.z.mean(axis=0))
         strayed = hard or bool((shifts > _SHIFT * cloud.z.std(axis=0)).any())
         return Sampler(annealer, trial, caution, strayed)
+
+    def _follows_the_noise(self, found: Search) -> bool:
+        calls = found.annealer.reference.frame.calls
+        return bool(calls and found.is_good and self.likeness.scales.any())
 
     def _linear(self) -> Search | None:
         """Exact draws cost so little that a Gaussian can be fitted to many."""
@@ -171,13 +180,14 @@ class _Builder(Searcher):
         given, noise = self.structure.given, self.likeness.scales
         # An emulator that misses such a structure would cut the far ends off its funnels.
         suspect = self.emulated and (given & ~noise).any()
-        if suspect and not Bends(self.clouds[-1].z, self.residuals, noise).vanish(given):
+        if suspect and not bends_of(self.clouds[-1].z, self.residuals, self.likeness).vanish(given):
             self.drop_emulator()
         found = self._refitted(given, rival) if given.any() else None
         return found or self._refitted(np.zeros_like(given), rival)
 
     def _refitted(self, given: np.ndarray, rival: Reference) -> Search | None:
-        conditioning, best = Conditioning(self.residuals, given, self.likeness.scales), 0.0
+        likeness, best = self.likeness, 0.0
+        conditioning = Conditioning(self.residuals, given, likeness.scales, likeness.rotation)
         # However rough its fit, only this frame lets annealing enter the necks.
         needed = self.structure.has_necks and given.any()
         for done in range(_MOST_CONDITIONED):

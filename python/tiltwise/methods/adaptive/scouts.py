@@ -25,6 +25,7 @@ _LENGTHS = 0.4 ** np.arange(4)  # relative to the radius in which a linear model
 _SIDEWAYS = np.append(0, np.outer([1, -1], 0.7 * 0.45 ** np.arange(7)))
 _TRIED_STEPS = len(_DAMPINGS) * (1 + len(_LENGTHS))
 _MOST_NUMBERS = 2**23
+_MOST_AXES = 64  # searching more takes longer than all else
 _LONGEST = 1.0
 _ARRIVED = 0.3  # nats
 _NEGLIGIBLE = 7.0  # nats of mass
@@ -177,7 +178,10 @@ class Scouts:
         steps = factors[..., None] * directions[:, :, None]
         step, gain = best(steps.reshape(len(rows), -1, axes.shape[1]))
         # Other likelihoods have curvatures of their own, so each axis is searched in turn.
-        if type(self._model.scorer.problem.likelihood) is not Gaussian:
+        if (
+            type(self._model.scorer.problem.likelihood) is not Gaussian
+            and axes.shape[1] <= _MOST_AXES
+        ):
             for axis in axes.transpose(2, 0, 1):
                 step, gain = best(step[:, None] + radii * _SIDEWAYS[:, None] * axis[:, None])
         return step, gain

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tiltwise.checks import Array
+from tiltwise.likelihood import Gaussian
 from tiltwise.methods.adaptive.emulation import Emulation
 from tiltwise.methods.adaptive.likeness import Likeness
 from tiltwise.numerics.annealing import Annealer, Trial
@@ -13,6 +14,7 @@ from tiltwise.numerics.moves import Cloud, Model
 from tiltwise.numerics.patches import patched
 from tiltwise.numerics.reference import Reference
 from tiltwise.numerics.reference_fit import reach
+from tiltwise.numerics.summit import may_rise_far, summit
 from tiltwise.numerics.weights import ess, log_mean, normalise, resample
 
 LIGHT_TAILS = 0.003  # the share of the mass on heavy weights
@@ -26,6 +28,8 @@ _LEAST_DEFENCE = 0.05
 _MEMORY = 0.25
 _CLUES = 32
 _MOST_MISFIT = 8.0
+_SUMMIT_POINTS = 48
+_OUT_OF_REACH = 150  # their median weight, relative to the mean
 _MOST_NUMBERS = 2**22
 
 
@@ -110,11 +114,25 @@ class Searcher:
         if self.emulated and self.emulation.errs_at(self.clouds[-1]):
             raise RefutedError
 
+    def misses_the_summit(self, annealer: Annealer) -> bool:
+        """Whether walkers would weigh far too much where the likelihood is highest."""
+        cloud = self.clouds[-1]
+        if type(self.emulation.survey.problem.likelihood) is Gaussian or not may_rise_far(cloud):
+            return False
+        top = summit(cloud, self.tempering)[:_SUMMIT_POINTS]
+        if self.emulated and self.emulation.errs_at(top):
+            raise RefutedError
+        flattening = (1 - self.beta) * (top.log_likelihood - np.median(cloud.log_likelihood))
+        log_weights = annealer.backward(top, self.emulation.rng) + flattening
+        return bool(np.median(log_weights) > annealer.log_evidence + np.log(_OUT_OF_REACH))
+
     def check_stand_ins(self, noise: float) -> None:
         """At so low a share of the usual noise, their errors could move the ridge out of reach."""
         if self.emulation.survey.corrections.doubt > _MOST_MISFIT * noise**2:
             raise CoarseError
-        if self.emulated and self.emulation.misfit(1.0) > _MOST_MISFIT * noise**2:
+        # No polynomial follows a scale among the outputs as it falls towards zero.
+        tied = self.likeness.reading.has_tied_scales
+        if self.emulated and (tied or self.emulation.misfit(1.0) > _MOST_MISFIT * noise**2):
             self.drop_emulator()
 
     def drop_emulator(self) -> None:
@@ -133,4 +151,4 @@ class Searcher:
     @cached_property
     def likeness(self) -> Likeness:
         survey = self.emulation.survey
-        return Likeness(survey.scorer, survey.model.predicted(self.start))
+        return Likeness(survey.scorer, survey.model.predicted(self.start), survey.model.outputs)

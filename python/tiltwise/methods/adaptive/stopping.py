@@ -143,8 +143,9 @@ _HEAVY_TAILS = (
 )
 _UNREACHED = (
     "the sampler can't reach all of the posterior, so the error is only a guess: long chains "
-    "find a narrow region, such as the neck of a funnel, that it misses. Bound any unknown scales "
-    "away from zero, or reparametrise"
+    "find a narrow region, such as the neck of a funnel, that it misses. If the noise is unknown, "
+    "let forward return only the predictions, and the likelihood compare them with the data; "
+    "otherwise bound any unknown scales away from zero, or reparametrise"
 )
 _NEVER_VARIED = (
     "the quantity had one value in every posterior sample, so its spread is unknown and it may "

@@ -18,7 +18,7 @@ _RAREST = 0.02  # a share of the mass
 
 
 class Structure(NamedTuple):
-    given: np.ndarray  # a mask of the hyperparameters, if it is worth conditioning on them
+    given: np.ndarray  # a mask of the hyperparameters in u, if it is worth conditioning on them
     has_necks: bool  # whether there may be narrow regions that no cloud has entered
     quietest: float  # how low the noise may go, relative to that in the cloud
 
@@ -29,7 +29,7 @@ def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
     With known noise, the funnel of one prior scale shows in the cloud, so it is no such neck.
     """
     noise = likeness.scales
-    bends = Bends(z, residuals, noise)
+    bends = bends_of(z, residuals, likeness)
     if not noise.any():
         given = bends.linearising()
         return Structure(given, given.sum() > 1, 1.0)
@@ -40,6 +40,11 @@ def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
     funnels = scales.sum() > 1 or rescalings.max() > _LOOSE or likeness.members > 0
     necks = funnels or quietest < _QUIET
     return Structure((noise | scales) & (necks or linear), necks, quietest)
+
+
+def bends_of(z: Array, residuals: Residuals, likeness: Likeness) -> Bends:
+    rotation = likeness.rotation
+    return Bends(rotation.to_u(z), rotation.in_u(residuals), likeness.scales)
 
 
 def _quietest(bends: Bends, likeness: Likeness, stretch: float) -> float:

@@ -29,6 +29,10 @@ class BaseLevel:
         predicted = self.ladder.predict(z, [outputs])
         return Cloud(z, outputs, self.scorer.log_likelihood(z, predicted, self.exact))
 
+    def outputs(self, z: Array) -> Array:
+        """Predictions of the finest level's."""
+        return self.ladder.predict(z, [self.ladder.solve_base(self.solver, z)])
+
     def predicted(self, cloud: Cloud) -> Cloud:
         """The same cloud, holding predictions of the finest level's outputs."""
         return Cloud(cloud.z, self.ladder.predict(cloud.z, [cloud.outputs]), cloud.log_likelihood)
