@@ -53,7 +53,7 @@ def test_any_number_of_threads_gives_the_same_bits(name, level, monkeypatch):
 def test_only_enough_work_is_shared_and_in_whole_groups(count, cost, group, edges):
     spans, before = [], threading.active_count()
     threads.share(spans.append, count, cost, group)
-    assert sorted(spans) == list(map(slice, edges, edges[1:]))
+    assert sorted(spans) == list(map(slice, edges[:-1], edges[1:], strict=True))
     assert threading.active_count() <= before
 
 

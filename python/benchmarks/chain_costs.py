@@ -61,7 +61,7 @@ class Pilot:
     x: Array
 
     @classmethod
-    def run(cls, sampler: LaplacePCN, fit: tuple[Array, Array], steps: int) -> "Pilot":
+    def run(cls, sampler: LaplacePCN, fit: tuple[Array, Array], steps: int) -> Pilot:
         chains, x = sampler.sample(*fit, steps, np.random.default_rng(0))
         width = chains.shape[1]
         means = chains.reshape(1 + BATCHES // width, -1, width)[1:].mean(axis=1)

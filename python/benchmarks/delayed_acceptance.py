@@ -51,7 +51,7 @@ class DelayedAcceptance(LaplacePCN):
         return SUBCHAIN * self.problem.costs[self.coarse] + self.problem.costs[self.level]
 
     def inside(self, v: Array) -> bool:
-        return not self.boxed or abs(v[: self.boxed]).max() <= 3**0.5
+        return not self.boxed or bool(abs(v[: self.boxed]).max() <= 3**0.5)
 
     def logpdf(self, v: Array) -> float:
         """The prior, under the name that tinyDA calls."""

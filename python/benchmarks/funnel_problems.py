@@ -80,7 +80,10 @@ def hierarchy(
 def averaged(log_densities: OfParameters, nodes: int) -> Array:
     """The log density of independent data, each averaged over a standard normal variable."""
     points, step = np.linspace(-6, 6, nodes, retstep=True)
-    densities = sum(np.exp(log_densities(point) + normal(point, 1)) for point in points)
+    first, *others = points[:, None]
+    densities = np.exp(log_densities(first) + normal(first, 1))
+    for point in others:
+        densities += np.exp(log_densities(point) + normal(point, 1))
     return np.log(densities * step + 1e-300).sum(axis=1)
 
 

@@ -93,7 +93,7 @@ def report(name: str, scores: list[Score]) -> bool:
         covered = np.mean([(s.mean_covered, s.evidence_covered) for s in kept], axis=0)
         worst = np.max([(s.mean_miss, s.evidence_miss) for s in kept], axis=0)
         cells = f"{covered[0]:.0%} | {covered[1]:.0%} | {worst[0]:.1f} | {worst[1]:.1f}"
-        honest = covered.min() >= LEAST_COVERAGE and worst.max() <= WORST_ERROR
+        honest = bool(covered.min() >= LEAST_COVERAGE and worst.max() <= WORST_ERROR)
     work, seconds = np.median([(s.work, s.seconds) for s in scores], axis=0)
     print(
         f"| {name} | {len(kept)}/{len(scores)} | {cells} | {work:.2g} | {seconds:.2f} |", flush=True

@@ -104,7 +104,8 @@ def interfaces(folder: Path) -> None:
         for _ in range(ROUNDS):
             for label, model in ("vectorized", batched), ("per sample", single):
                 seconds, result = in_process(model)
-                run = seconds, result.converged, result.ledger.solves.sum(), result.ledger.work
+                solves = int(result.ledger.solves.sum())
+                run = seconds, result.converged, solves, result.ledger.work
                 runs.setdefault(label, []).append(run)
             seconds, _, report = run_command(batched)
             ledger = report["ledger"]

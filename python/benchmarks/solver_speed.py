@@ -33,7 +33,7 @@ def seconds_per_call(function: Callable[[], object]) -> float:
 
 def best_seconds(functions: list[Callable[[], object]]) -> Array:
     """Each function's best wall-clock time, over interleaved runs."""
-    return np.min([[seconds_per_call(f) for f in functions] for _ in range(ROUNDS)], axis=0)
+    return np.array([[seconds_per_call(f) for f in functions] for _ in range(ROUNDS)]).min(axis=0)
 
 
 def compare(ours: Callable[[Array], object], theirs: Callable[[Array], object], x: Array) -> str:

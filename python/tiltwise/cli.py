@@ -31,7 +31,7 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt as error:
         complain("interrupted", *getattr(error, "__notes__", ()))
         return 130
-    except (Exception, SystemExit):  # a solver that calls exit(0) has not converged
+    except Exception, SystemExit:  # a solver that calls exit(0) has not converged
         traceback.print_exc()
     return 2
 

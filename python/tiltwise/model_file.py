@@ -37,7 +37,7 @@ class ModelFile:
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
-    def read(cls, path: Path) -> "ModelFile":
+    def read(cls, path: Path) -> ModelFile:
         try:
             return cls(path.resolve(), path.read_bytes(), Path.cwd())
         except OSError as error:

@@ -24,7 +24,7 @@ _BLUE, _GREY = "#2b6cb0", "#555555"
 _SKEWED = 30  # the ratio of a positive parameter's extremes beyond which its axis is logarithmic
 
 
-def plot(result: Result, parameters: Sequence[int | str] | None = None) -> "Figure":
+def plot(result: Result, parameters: Sequence[int | str] | None = None) -> Figure:
     """The figure is pyplot's, so that `plt.show()` and notebooks show it."""
     columns = _chosen(result, parameters)
     _require_matplotlib()
@@ -85,7 +85,7 @@ def _information(result: Result) -> Array:
     return mean**2 + variance - np.log(variance)
 
 
-def _draw(figure: "Figure", result: Result, columns: list[int]) -> "Figure":
+def _draw(figure: Figure, result: Result, columns: list[int]) -> Figure:
     across = len(columns) if len(columns) <= 4 else 3 if len(columns) in (5, 6, 9) else 4
     down = -(-len(columns) // across)
     heights = 2.1 * down + 0.6, 3.0
@@ -108,7 +108,7 @@ def _draw(figure: "Figure", result: Result, columns: list[int]) -> "Figure":
     return figure
 
 
-def _marginal(axes: "Axes", result: Result, column: int) -> None:
+def _marginal(axes: Axes, result: Result, column: int) -> None:
     values, weights = result.sample.points[:, column], result.sample.weights
     low, high = np.quantile(values, [0.001, 0.999], weights=weights, method="inverted_cdf")
     low, high = (low, high) if low < high else (low - abs(low) / 20 - 1e-300, high + abs(high) / 20)
@@ -172,7 +172,7 @@ def _levels(panels: Any, result: Result) -> None:
         axes.set(xlabel="level" + " (E: emulator)" * emulated, xlim=(ticks[0] - 0.6, count - 0.4))
 
 
-def _terms(axes: "Axes", result: Result, values: Array) -> None:
+def _terms(axes: Axes, result: Result, values: Array) -> None:
     levels = np.array([term.level for term in result.terms])
     sampled = np.array([term.samples > 0 for term in result.terms], dtype=bool)
     axes.plot(levels, values, color=_BLUE, linewidth=1)
@@ -180,7 +180,7 @@ def _terms(axes: "Axes", result: Result, values: Array) -> None:
         axes.plot(levels[chosen], values[chosen], "o", color=_BLUE, mfc=face, label=label)
 
 
-def _work(axes: "Axes", ledger: Ledger) -> None:
+def _work(axes: Axes, ledger: Ledger) -> None:
     below = np.zeros(len(ledger.cost))
     for name, phase in (ledger.phases or {"all": ledger}).items():
         axes.bar(range(len(below)), phase.solves * ledger.cost, bottom=below, label=name)

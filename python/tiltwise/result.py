@@ -140,7 +140,7 @@ class Result:
         n = max(int(self.sample.effective_size), 1) if n is None else whole_number("n", n)
         return as_datatree(self, self.draws(n, self.seed if rng is None else rng))
 
-    def plot(self, parameters: Sequence[int | str] | None = None) -> "Figure":
+    def plot(self, parameters: Sequence[int | str] | None = None) -> Figure:
         """Marginals against the prior, and each level's variance, effective sample size and work.
 
         `parameters` picks the marginals by name or number; by default, the 12 that the data

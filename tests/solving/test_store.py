@@ -169,7 +169,7 @@ def test_damage_is_refused_or_harmless(filled, serial):
         filled.write_bytes(damaged)
         try:
             store = Store(filled, seed=1)
-        except (tw.InputError, tw.RunError):
+        except tw.InputError, tw.RunError:
             refused += 1
             assert filled.read_bytes() == damaged
             continue

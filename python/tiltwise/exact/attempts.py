@@ -46,7 +46,7 @@ class Attempts:
         self._starts, self.charge, self.rows_with_factors = kernels().lay_out(counts)
         self._w = np.empty(0)  # a slot for each estimate, once `parts` has bounded their number
 
-    def parts(self) -> Iterator["Attempts"]:
+    def parts(self) -> Iterator[Attempts]:
         """All the attempts, in order, in parts whose estimates fit in memory."""
         if self.charge <= MAX_ESTIMATES or len(self.x) == 1:
             yield self

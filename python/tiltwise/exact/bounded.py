@@ -73,15 +73,15 @@ class Points:
     residual: Array
 
     @classmethod
-    def unsolved(cls, x: Array, observations: int) -> "Points":
+    def unsolved(cls, x: Array, observations: int) -> Points:
         high, residual = np.full((2, len(x), observations), np.inf)
         return cls(x, -high, high, np.zeros(len(x)), np.zeros(len(x), np.int64), residual)
 
     @classmethod
-    def joined(cls, parts: list["Points"]) -> "Points":
+    def joined(cls, parts: list[Points]) -> Points:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
-    def take(self, rows: Indices) -> "Points":
+    def take(self, rows: Indices) -> Points:
         return Points(*(getattr(self, f.name).take(rows, axis=0) for f in fields(self)))
 
     def __len__(self) -> int:

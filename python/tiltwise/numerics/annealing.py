@@ -72,7 +72,8 @@ class Trial:
     @property
     def is_sound(self) -> bool:
         """If not, there is a tail that walkers hardly reach, and it may go on further."""
-        return self.ess > _SOUND * np.isfinite(self.forward).mean() and not self.misses_the_summit
+        alive = float(np.isfinite(self.forward).mean())
+        return self.ess > _SOUND * alive and not self.misses_the_summit
 
     def unreached(self, walkers: float) -> Array:
         """For each point of the cloud, the chance that no walker of so many weighs as much."""
@@ -147,7 +148,7 @@ class Annealer:
 
     def tuned(
         self, cloud: Cloud, rng: np.random.Generator, wary: bool = False
-    ) -> tuple["Annealer", "Trial"]:
+    ) -> tuple[Annealer, Trial]:
         """A copy with just enough annealing. `cloud` samples the target, and q hasn't seen it.
 
         A cloud may lack the very tail that walkers are slow to reach. So before it vouches for
@@ -164,7 +165,7 @@ class Annealer:
         every = max(len(cloud) // _TRIAL_WALKERS, 1)
         return self._lengthened(cloud[np.argsort(-trial.backward)[(every - 1) // 2 :: every]], rng)
 
-    def _lengthened(self, cloud: Cloud, rng: np.random.Generator) -> tuple["Annealer", "Trial"]:
+    def _lengthened(self, cloud: Cloud, rng: np.random.Generator) -> tuple[Annealer, Trial]:
         walkers = self._resume(cloud)
         rate = np.mean([walkers.sweep(self.sizes, rng, tune=True) for _ in range(6)])
         most = max(_MOST_STEPS // (1 + self.reference.frame.calls), _MOST_DEAR_STEPS)

@@ -20,7 +20,7 @@ class Linearised:
     bends: Array
 
     @staticmethod
-    def about(z: Array, residuals: Array, slopes: Array) -> "Linearised":
+    def about(z: Array, residuals: Array, slopes: Array) -> Linearised:
         bends = residuals - z @ slopes
         return Linearised(bends.mean(axis=0), slopes, bends - bends.mean(axis=0))
 

@@ -22,7 +22,7 @@ class Mixture:
     def _inverse_roots(self) -> Array:
         return np.linalg.inv(np.linalg.cholesky(self.covariances))
 
-    def plus(self, weight: float, mean: Array, covariance: Array) -> "Mixture":
+    def plus(self, weight: float, mean: Array, covariance: Array) -> Mixture:
         """One more component, which takes that share of the weight."""
         return Mixture(
             np.append(self.weights * (1 - weight), weight),

@@ -29,18 +29,18 @@ class Cloud:
     def __len__(self) -> int:
         return len(self.z)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Cloud":
+    def __getitem__(self, rows: np.ndarray | slice) -> Cloud:
         return Cloud(self.z[rows], self.outputs[rows], self.log_likelihood[rows])
 
-    def __setitem__(self, rows: np.ndarray, new: "Cloud") -> None:
+    def __setitem__(self, rows: np.ndarray, new: Cloud) -> None:
         self.z[rows], self.outputs[rows] = new.z, new.outputs
         self.log_likelihood[rows] = new.log_likelihood
 
-    def copy(self) -> "Cloud":
+    def copy(self) -> Cloud:
         return Cloud(self.z.copy(), self.outputs.copy(), self.log_likelihood.copy())
 
     @staticmethod
-    def join(clouds: list["Cloud"]) -> "Cloud":
+    def join(clouds: list[Cloud]) -> Cloud:
         return Cloud(
             np.concatenate([cloud.z for cloud in clouds]),
             np.concatenate([cloud.outputs for cloud in clouds]),
@@ -90,13 +90,13 @@ class Walkers:
         self.excess = beta * cloud.log_likelihood - placed.log_ratio  # log(target / reference)
 
     @staticmethod
-    def at(cloud: Cloud, model: Model, reference: Reference, beta: float) -> "Walkers":
+    def at(cloud: Cloud, model: Model, reference: Reference, beta: float) -> Walkers:
         return Walkers(cloud.copy(), reference.place(cloud.z), model, reference, beta)
 
     @staticmethod
     def drawn(
         count: int, model: Model, reference: Reference, beta: float, rng: np.random.Generator
-    ) -> "Walkers":
+    ) -> Walkers:
         placed = reference.sample(count, rng)
         return Walkers(model(placed.z), placed, model, reference, beta)
 

@@ -28,7 +28,7 @@ class Whitening:
     root: Array
 
     @staticmethod
-    def of(z: Array) -> "Whitening":
+    def of(z: Array) -> Whitening:
         """With the covariance C + 0.001 · diag(C), which two distinct points make invertible."""
         if (z == z[0]).all(axis=0).any():
             raise CollapseError(f"all {len(z)} points have collapsed onto one")

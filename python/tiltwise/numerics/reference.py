@@ -58,7 +58,7 @@ class Reference:
     def place(self, z: Array) -> Placed:
         return self._placed(z, *self.frame.to_t(z))
 
-    def lead(self, other: "Reference", z: Array) -> float:
+    def lead(self, other: Reference, z: Array) -> float:
         """How much likelier it finds the rows z than the other does, in nats for each."""
         return float(np.mean(self.place(z).log_ratio - other.place(z).log_ratio))
 

@@ -71,7 +71,7 @@ def _by_leave_one_out(features: Array, targets: Array, weights: Array) -> _Solut
     return slopes, targets - basis @ (kept[best, :, None] * projected), slack[best]
 
 
-def _by_evidence(system: "_System", targets: Array, size: float | None) -> _Solution:
+def _by_evidence(system: _System, targets: Array, size: float | None) -> _Solution:
     """Iterate to the likeliest penalty (MacKay, 1992): a Cholesky factor is ten times quicker."""
     penalty = _FIRST_PENALTY * (size or system.variance) / len(targets)
     for _ in range(_MOST_TRIES):

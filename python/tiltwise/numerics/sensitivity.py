@@ -24,7 +24,7 @@ class Sensitivity:
     root: Array
 
     @staticmethod
-    def of(jacobians: list[Array]) -> "Sensitivity":
+    def of(jacobians: list[Array]) -> Sensitivity:
         """The mean of JᵀJ, for transposed Jacobians each of shape (parameters, outputs)."""
         axes, strengths = left_singular(np.hstack(jacobians) / np.sqrt(len(jacobians)))
         kept = strengths > (_NEGLIGIBLE if len(axes) > _DENSE else 0)

@@ -15,7 +15,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -33,8 +33,8 @@ from tiltwise.checks import Array
 
 LANES = 8
 
-Pack: TypeAlias = Any
-Packs: TypeAlias = Any
+type Pack = Any
+type Packs = Any
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(ir.IntType(64), LANES)

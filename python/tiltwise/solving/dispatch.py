@@ -46,7 +46,7 @@ class Dispatcher:
         self._landed: SimpleQueue[Future[Any]] = SimpleQueue()
         self._breaks = 0  # of the whole pool, since a task last finished
 
-    def run(self, tasks: Iterator[Task]) -> Generator[tuple[Task, Batch], None, None]:
+    def run(self, tasks: Iterator[Task]) -> Generator[tuple[Task, Batch]]:
         """Each task with its batch, as they finish. Closing the generator cancels the rest."""
         try:
             while self._feed(tasks):
@@ -78,7 +78,7 @@ class Dispatcher:
             future = self._executor.submit(_carry_out, order, **self._watch.submit_options)
         except BrokenExecutor as error:
             self._replace_pool(attempt, error)
-        except (InputError, RunError):
+        except InputError, RunError:
             raise
         except Exception as error:
             self._watch.stalled()  # it may know why

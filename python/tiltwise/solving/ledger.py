@@ -42,7 +42,7 @@ class Ledger:
     failures: Counts
     seconds: float
     solver_seconds: float
-    phases: dict[str, "Ledger"] = field(default_factory=dict)
+    phases: dict[str, Ledger] = field(default_factory=dict)
     stored: Counts = field(default_factory=lambda: np.zeros(0, np.int64))
     checks: Counts = field(default_factory=lambda: np.zeros(0, np.int64))
     retries: int = 0

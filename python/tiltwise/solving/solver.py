@@ -125,7 +125,7 @@ class Solver:
                     self._store.keep(task.x.copy(), task.level, batch, self.problem.vectorized)
                 self._record(requests[task.request], task.rows, batch)
 
-    def _run(self, tasks: Iterator[Task]) -> Generator[tuple[Task, Batch], None, None]:
+    def _run(self, tasks: Iterator[Task]) -> Generator[tuple[Task, Batch]]:
         if self._dispatcher is not None:
             return self._dispatcher.run(tasks)
         forward, vectorized = self.problem.forward, self.problem.vectorized

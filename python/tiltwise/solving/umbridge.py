@@ -82,7 +82,7 @@ class UMBridge:
         outputs = self._ask("Evaluate", question, "output")
         try:
             return np.array([value for vector in outputs for value in vector], dtype=float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"{self.url} gave {outputs!r:.80}, not lists of numbers") from None
 
     def check_problem(self, problem: Problem) -> None:

@@ -150,7 +150,7 @@ class _Worker:
         try:
             _send(job, self._process.stdin)
             return pickle.load(self._process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             code = self.reap(_EXIT_SECONDS)
             how = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit code {code}"
             raise WorkerLostError(f"its worker died ({how})") from None

@@ -82,7 +82,7 @@ class Ladder:
             outputs[rows] = guess
         return outputs
 
-    def restarted(self, z: Array, outputs: Array, may_fail: bool) -> "Ladder":
+    def restarted(self, z: Array, outputs: Array, may_fail: bool) -> Ladder:
         """No rungs, and features scaled to these points and their outputs at the base.
 
         If solves `may_fail` the outputs are no features, or `mend` could not undo the corrections.
@@ -93,7 +93,7 @@ class Ladder:
 
     def extended(
         self, z: Array, solved: list[Array], weights: Array, shape: Shape | None = None
-    ) -> "Ladder":
+    ) -> Ladder:
         """One more rung, from weighted pilot points solved at every level up to it.
 
         With enough points, it may also bend along the axes of a `shape`.

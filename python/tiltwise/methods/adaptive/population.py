@@ -19,13 +19,13 @@ class Population:
     log_density: Array
 
     @staticmethod
-    def settled(cloud: Cloud, beta: float) -> "Population":
+    def settled(cloud: Cloud, beta: float) -> Population:
         """A cloud that was drawn from its own target."""
         return Population(
             cloud, beta, beta * cloud.log_likelihood if beta else np.zeros(len(cloud))
         )
 
-    def rescored(self, cloud: Cloud) -> "Population":
+    def rescored(self, cloud: Cloud) -> Population:
         """The same points under another model."""
         return replace(self, cloud=cloud)
 

@@ -127,12 +127,12 @@ class Reading:
         tested = np.concatenate([shuffled(part)[:most] for part in parts])
         steps = (tested[:, None] == np.arange(len(self.centre))) * self.spreads
 
-        def curvatures(owner: int, row: np.intp) -> Array:
+        def curvatures(owner: int, row: int) -> Array:
             point = np.where(owners == owner, self.sample[row], self.sample[0])
             values = self.value(point + np.vstack([0 * point, steps, -steps]))
             return np.abs(values[1:].reshape(2, -1).sum(axis=0) - 2 * values[0]) + _FLAT
 
-        lows, highs = self.sample.argmin(axis=0), self.sample.argmax(axis=0)
+        lows, highs = self.sample.argmin(axis=0).tolist(), self.sample.argmax(axis=0).tolist()
         factors = np.array([curvatures(k, highs[k]) / curvatures(k, lows[k]) for k in candidates])
         changed = np.maximum(factors, 1 / factors) > _CHANGED
         changed &= owners[tested] != candidates[:, None]

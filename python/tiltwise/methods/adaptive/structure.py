@@ -38,7 +38,7 @@ def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
     scales = rescalings > (_SLIGHT if linear else _STRONG)
     quietest = _quietest(bends, likeness, _STRETCH if scales.any() else 1)
     funnels = scales.sum() > 1 or rescalings.max() > _LOOSE or likeness.members > 0
-    necks = funnels or quietest < _QUIET
+    necks = bool(funnels or quietest < _QUIET)
     return Structure((noise | scales) & (necks or linear), necks, quietest)
 
 

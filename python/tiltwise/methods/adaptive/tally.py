@@ -24,7 +24,7 @@ class Weighted:
     weights: Array
     values: Array
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Weighted":
+    def __getitem__(self, rows: np.ndarray | slice) -> Weighted:
         return Weighted(self.weights[rows], self.values[rows])
 
 
@@ -67,7 +67,7 @@ class Tally:
         self, stage: int, walkers: np.ndarray, above: Weighted, below: Weighted
     ) -> None:
         """Observe a finer term once at each point."""
-        terms, second = map(np.subtract, self._moments(above), self._moments(below))
+        terms, second = map(np.subtract, self._moments(above), self._moments(below), strict=True)
         self._add(stage, walkers, terms, second, walkers)
         self._squares[stage] += np.square(terms).sum(axis=0)
 
