@@ -26,7 +26,8 @@ def discretisation(level: int) -> tuple[Any, ...]:
     basis = skfem.Basis(mesh, skfem.ElementTriP1())
     east, north = mesh.p[:, mesh.t].mean(axis=1)
     zone = np.where(east < SIDE / 2, 0, np.where(north < SIDE / 2, 1, 2))
-    stiffness = [laplace.assemble(basis.with_elements(np.flatnonzero(zone == z))) for z in range(3)]
+    zones = [skfem.Basis(mesh, basis.elem, elements=np.flatnonzero(zone == z)) for z in range(3)]
+    stiffness = [laplace.assemble(part) for part in zones]
     river, hill = np.flatnonzero(mesh.p[0] == 0), np.flatnonzero(mesh.p[0] == SIDE)
     return stiffness, unit_load.assemble(basis), basis.probes(WELLS), river, hill
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hard_problems import CASES, model
 from scipy import stats
+from unseen_problems import drug_absorption
 
 import tiltwise as tw
 
@@ -116,3 +117,19 @@ def test_a_constant_component_does_not_hold_a_run_up():
 
     result = tw.estimate(toy(quantity=quantity), rng=0)
     assert result.converged and result.mean[1:] == pytest.approx([0, 0.1], abs=1e-15)
+
+
+@pytest.mark.filterwarnings("ignore::tiltwise.AccuracyWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_an_emulator_that_runs_away_takes_no_solver_with_it(seed):
+    """A polynomial fitted to this log likelihood rises without end."""
+    inner, farthest = drug_absorption().problem, []
+
+    def forward(z, level):
+        farthest.append(np.abs(z).max())
+        x = inner.prior_map(z)
+        return inner.likelihood(x, inner.forward(x, inner.finest))[:, None]
+
+    problem = model(forward, [0], 1, 3, levels=1, likelihood=lambda z, outputs: outputs[:, 0])
+    tw.estimate(problem, rng=seed, max_work=2e4)
+    assert max(farthest) < 12

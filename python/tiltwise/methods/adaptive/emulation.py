@@ -14,6 +14,7 @@ from tiltwise.methods.adaptive.surrogate import Emulator
 from tiltwise.methods.adaptive.survey import Survey
 from tiltwise.methods.adaptive.training import Fit, Training
 from tiltwise.numerics.moves import Cloud, Model, StepSizes
+from tiltwise.numerics.reference_fit import reach
 from tiltwise.numerics.tempering import Tempering
 from tiltwise.numerics.weights import ess, resample
 
@@ -31,6 +32,7 @@ _NOTICEABLE = 0.01
 _MOST_REFUTALS = 3
 _CHECKED_CLUES = 8
 _MOST_LESSONS = 8
+_MOST_OVERREACH = 2.0
 _TRAINING_PER_MISFIT = 6000
 
 
@@ -116,9 +118,9 @@ class Emulation:
         survey, own = self.survey, self.misfit(beta, wary=True)
         if self.fit is None or not self.fit.explained or own >= 2 * self.daring:
             return False
-        reach = self.daring / (own + self.daring * survey.corrections.doubt + 1e-300)
-        reach = min(1 / beta, max(reach / (_MARGIN if self._few_dimensions else 1), 1))
-        visited = self._visit(1.0 if reach == 1 / beta else beta * reach)
+        rise = self.daring / (own + self.daring * survey.corrections.doubt + 1e-300)
+        rise = min(1 / beta, max(rise / (_MARGIN if self._few_dimensions else 1), 1))
+        visited = self._visit(1.0 if rise == 1 / beta else beta * rise)
         if visited is None:
             return False
         if visited.agreement < LEAST_AGREEMENT:
@@ -175,7 +177,9 @@ class Emulation:
         """A batch of solves, drawn from the emulator's posterior at `beta`, if that is whole."""
         assert self.fit is not None
         survey, tempering = self.survey, self.tempering(self.fit.emulator)
-        (cloud, beta), wanted = self._emulated(tempering, beta), survey.batch // 2
+        if (emulated := self._emulated(tempering, beta)) is None:
+            return None
+        (cloud, beta), wanted = emulated, survey.batch // 2
         if np.isneginf(cloud.log_likelihood).any() or self.has_lost_a_mode(tempering, cloud, beta):
             return None
         if len(cloud) < wanted:
@@ -189,8 +193,11 @@ class Emulation:
         log_density = beta * cloud.log_likelihood + np.log(chances[chosen] / copies[chosen])
         return Population(survey.model(cloud.z), beta, log_density)
 
-    def _emulated(self, tempering: Tempering, beta: float) -> tuple[Cloud, float]:
-        """A sample of the emulator's posterior, carried from the population towards `beta`."""
+    def _emulated(self, tempering: Tempering, beta: float) -> tuple[Cloud, float] | None:
+        """A sample of the emulator's posterior, carried from the population towards `beta`.
+
+        There is none if it runs away, as a polynomial can, to where no solver need work.
+        """
         survey, model = self.survey, tempering.model
         start, dimension = survey.population.beta, survey.problem.dimension
         # Points cost no solves here, and a small mode needs many to survive.
@@ -200,8 +207,14 @@ class Emulation:
         if drawn := self.drawn_directly(cloud, beta, max(size, survey.batch)):
             return drawn, beta
         if start < beta:
-            return tempering.advance(cloud, start, beta, size, self._has_outrun)
-        return tempering.refresh(cloud, beta, size, 1 + (beta < start)), beta
+            cloud, beta = tempering.advance(cloud, start, beta, size, self._has_outrun)
+        else:
+            cloud = tempering.refresh(cloud, beta, size, 1 + (beta < start))
+        return None if self._overreach(cloud) > _MOST_OVERREACH else (cloud, beta)
+
+    def _overreach(self, cloud: Cloud) -> float:
+        """How far it goes beyond where the population's own draws could, in prior deviations."""
+        return float((np.abs(cloud.z) - reach(self.survey.population.cloud.z)).max())
 
     def drawn_directly(self, wider: Cloud, beta: float, size: int) -> Cloud | None:
         """A sample of the emulator's posterior, if it is nearly linear over a `wider` one."""
@@ -216,6 +229,8 @@ class Emulation:
 
     def _has_outrun(self, cloud: Cloud, beta: float) -> bool:
         """Errors weigh in proportion to beta only if the noise is known, so others are watched."""
+        if self._overreach(cloud) > 0:
+            return True
         if type(self.survey.problem.likelihood) is Gaussian:
             return False
         assert self.fit is not None
