@@ -213,8 +213,9 @@ class Emulation:
         return None if self._overreach(cloud) > _MOST_OVERREACH else (cloud, beta)
 
     def _overreach(self, cloud: Cloud) -> float:
-        """How far it goes beyond where the population's own draws could, in prior deviations."""
-        return float((np.abs(cloud.z) - reach(self.survey.population.cloud.z)).max())
+        """In prior deviations. A leap may go as far as draws do, or twice as far as solves have."""
+        z = self.survey.population.cloud.z
+        return float((np.abs(cloud.z) - np.maximum(reach(z), 2 * np.abs(z).max(axis=0))).max())
 
     def drawn_directly(self, wider: Cloud, beta: float, size: int) -> Cloud | None:
         """A sample of the emulator's posterior, if it is nearly linear over a `wider` one."""
