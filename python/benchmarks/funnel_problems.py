@@ -269,6 +269,22 @@ def noise_in_a_correlated_prior() -> Case:
     )
 
 
+def log_uniform_noise() -> Case:
+    """Nearly all of the mass is at high noise, and the rest is spread over three decades."""
+    data = np.array([2.5, -2.5, 2.5])
+
+    def sd(x: Array) -> Array:
+        return 10 ** (5 * special.ndtr(x[:, :1]) - 4)
+
+    return hierarchy(
+        1,
+        lambda x, level: x[:, 1:],
+        lambda x, outputs: normal(outputs - data, sd(x)).sum(axis=1),
+        lambda x: normal(data, np.hypot(1, sd(x))).sum(axis=1),
+        others=3,
+    )
+
+
 def four_noise_levels() -> Case:
     groups = np.arange(COUNT) % 4
     return hierarchy(
@@ -348,6 +364,7 @@ WITHIN_REACH = by_name(
     centred_effects,
     noise_among_the_outputs,
     noise_in_a_correlated_prior,
+    log_uniform_noise,
     four_noise_levels,
     effects_beside_failures,
 )

@@ -290,6 +290,21 @@ def extreme_units() -> Case:
     return by_quadrature(problem, (5e-13, 4e-12, 400), (3e12, 5e12, 400))
 
 
+def narrow_peak() -> Case:
+    """Counts under a spectral line. Over the posterior, its wings are as small as 1e-160."""
+    channels = np.linspace(-2, 2, 200)
+
+    def forward(x: Array, level: int) -> Array:
+        offsets = (channels - x[:, :1]) / (0.02 + 0.004 / 4**level)
+        return 9 * np.exp(0.3 * x[:, 1:] - np.square(offsets) / 2)
+
+    counts = np.random.default_rng(0).poisson(1 + forward(np.array([[0.7, 0]]), 2)[0])
+    problem = model(
+        forward, [0], 1, likelihood=lambda x, line: (counts * np.log1p(line) - line).sum(axis=1)
+    )
+    return by_quadrature(problem, (-5, 5, 4000), (-5, 5, 40))
+
+
 def predicted_quantity() -> Case:
     """The quantity is an output that no datum measures, and its levels converge slowly."""
 
@@ -339,5 +354,6 @@ CASES = by_name(
     pressed_on_the_edge,
     bounded_noise,
     extreme_units,
+    narrow_peak,
     predicted_quantity,
 )

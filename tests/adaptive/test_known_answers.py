@@ -16,6 +16,7 @@ from hard_problems import (
     late_narrow_mode,
     linear,
     model,
+    narrow_peak,
     predicted_quantity,
     single_level,
     two_modes,
@@ -141,6 +142,21 @@ def test_a_neck_that_coarse_levels_move_keeps_its_weight():
 def test_that_check_catches_stand_ins_that_are_trusted_at_any_noise(monkeypatch):
     monkeypatch.setattr(sampler._Builder, "check_stand_ins", lambda *arguments: None)
     assert not is_unbiased(WITHIN_REACH["three_data_on_rough_levels"](), runs=12)
+
+
+def test_the_deep_end_of_a_log_uniform_noise_keeps_its_weight():
+    assert is_unbiased(WITHIN_REACH["log_uniform_noise"](), runs=8)
+
+
+@pytest.mark.parametrize("levels", [1, 3])
+def test_outputs_that_all_but_vanish_overflow_nothing(levels):
+    case = narrow_peak()
+    problem = dataclasses.replace(
+        case.problem,
+        forward=lambda x, level: case.problem.forward(x, level + 3 - levels),
+        levels=levels,
+    )
+    assert all(is_right(tw.estimate(problem, rng=seed), case) for seed in range(4))
 
 
 def test_a_centred_population_seen_through_counts():

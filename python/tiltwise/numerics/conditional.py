@@ -5,6 +5,7 @@ takes dozens of calls of the model for each point, but unlike a fit to a cloud i
 tails as in the bulk. It is a triangular map whether or not the steps converge.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.linalg import block_diag
 from tiltwise.checks import Array
 from tiltwise.numerics.frame import Frame
 from tiltwise.numerics.gauss_newton import Residuals, differences, laplace
-from tiltwise.numerics.polynomial import Polynomial, Shape, fit_polynomial
+from tiltwise.numerics.polynomial import Shape, fit_polynomial
 from tiltwise.numerics.weights import distinct_rows
 
 _USUAL_STEPS = 2
@@ -30,7 +31,7 @@ class Conditional:
 
     residuals: Residuals  # of the thin ones, then the wide
     wide: int
-    guess: Polynomial  # the thin ones, from the wide
+    guess: Callable[[Array], Array]  # the thin ones, from the wide
     usual: Array  # the thin ones, for where that guess fails
     scales: Array  # of the thin ones, after whitening
     piece: int  # how many points to take at once
@@ -112,8 +113,10 @@ def _along(directions: Array, z: Array, residuals: Residuals) -> Residuals:
     return lambda t: residuals(centre + t @ directions.T)
 
 
-def _guess(t: Array, thin: int) -> Polynomial:
-    """From a poor start, the steps can follow another valley."""
+def _guess(t: Array, thin: int) -> Callable[[Array], Array]:
+    """From a poor start, the steps can follow another valley. Past the cloud, it stays put."""
     spreads, axes = np.linalg.eigh(np.atleast_2d(np.cov(t[:, thin:], rowvar=False)))
     shape = Shape(spreads[::-1] / (spreads[-1] + 1e-300), axes[:, ::-1])
-    return fit_polynomial(t[:, thin:], t[:, :thin], np.ones(len(t)), shape, degree=3)
+    cubic = fit_polynomial(t[:, thin:], t[:, :thin], np.ones(len(t)), shape, degree=3)
+    lows, highs = t[:, thin:].min(axis=0), t[:, thin:].max(axis=0)
+    return lambda wide: cubic(np.clip(wide, lows, highs))

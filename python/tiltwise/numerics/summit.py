@@ -11,6 +11,7 @@ import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.numerics.moves import Cloud, Model, StepSizes
+from tiltwise.numerics.reference_fit import reach
 from tiltwise.numerics.tempering import Tempering
 
 _STAGES, _KEPT = 6, 1 / 3
@@ -26,16 +27,16 @@ def may_rise_far(posterior: Cloud) -> bool:
 
 
 def summit(posterior: Cloud, tempering: Tempering) -> Cloud:
-    cloud = posterior
+    cloud, bounds = posterior, reach(posterior.z)
     for _ in range(_STAGES):
         floor = np.quantile(cloud.log_likelihood, 1 - _KEPT, method="lower")
-        model = partial(_above, floor, tempering.model)
+        model = partial(_above, floor, bounds, tempering.model)
         mover = Tempering(model, tempering.sensitivity, StepSizes(), tempering.rng, cheap=True)
         cloud = mover.refresh(cloud[cloud.log_likelihood >= floor], 1.0, _SIZE)
     return cloud
 
 
-def _above(floor: float, model: Model, z: Array) -> Cloud:
+def _above(floor: float, bounds: Array, model: Model, z: Array) -> Cloud:
     cloud = model(z)
-    values = np.where(cloud.log_likelihood >= floor, cloud.log_likelihood, -np.inf)
-    return replace(cloud, log_likelihood=values)
+    allowed = (cloud.log_likelihood >= floor) & (np.abs(z) <= bounds).all(axis=1)
+    return replace(cloud, log_likelihood=np.where(allowed, cloud.log_likelihood, -np.inf))

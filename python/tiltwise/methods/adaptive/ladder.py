@@ -17,6 +17,7 @@ from tiltwise.solving.solver import Solver, failed
 
 _MOST_OUTPUT_FEATURES = 64
 _FEWEST_TO_BEND = 128
+_FARTHEST = 1e8  # standard deviations
 _BLOWN_UP = 1e100
 
 
@@ -40,6 +41,7 @@ class Ladder:
     rungs: tuple[Rung, ...] = ()
     input_scale: float = 1.0
     output_axes: Array | None = None
+    output_centre: Array | float = 0.0  # along those axes
 
     @property
     def top(self) -> int:
@@ -89,7 +91,7 @@ class Ladder:
         """
         axes = principal_axes(outputs, _MOST_OUTPUT_FEATURES)[:, : 0 if may_fail else None]
         scale = float(np.linalg.norm(spread(self.problem.prior_map.natural(z))))
-        return Ladder(self.problem, self.base, (), scale, axes)
+        return Ladder(self.problem, self.base, (), scale, axes, outputs.mean(axis=0) @ axes)
 
     def extended(
         self, z: Array, solved: list[Array], weights: Array, shape: Shape | None = None
@@ -142,7 +144,9 @@ class Ladder:
     def _features(self, z: Array, outputs: Array) -> Array:
         assert self.output_axes is not None
         inputs = self.problem.prior_map.natural(z) / self.input_scale
-        return np.hstack([inputs, outputs @ self.output_axes])
+        # An output may all but vanish over the cloud, as in the wings of a peak, and not elsewhere.
+        bounds = self.output_centre - _FARTHEST, self.output_centre + _FARTHEST
+        return np.hstack([inputs, np.clip(outputs @ self.output_axes, *bounds)])
 
 
 def without_blow_ups(outputs: Array) -> Array:

@@ -13,7 +13,6 @@ from tiltwise.checks import Array
 from tiltwise.likelihood import Gaussian
 from tiltwise.numerics.bends import MOST_GIVEN
 from tiltwise.numerics.moves import Cloud
-from tiltwise.numerics.reference_fit import reach
 from tiltwise.numerics.regression import spread
 from tiltwise.numerics.weights import distinct_rows
 from tiltwise.solving.scoring import Scorer
@@ -24,7 +23,7 @@ _TESTS, _FEWEST_TESTED = 1024, 16  # of parameters and of outputs: in all, and f
 _CHANGED = 1.5  # a factor on a curvature, from one end of the sample to the other
 _FLAT = 1e-5
 _RANKED, _TIED = 48, 0.999  # points, and a rank correlation over them
-_TABULATED = 129
+_TABULATED, _TABLE_END = 129, 4.5  # points, and a score
 
 
 class Reading:
@@ -69,11 +68,12 @@ class Reading:
     @cached_property
     def _tables(self) -> list[tuple[int, int, Array, Array]]:
         """Each tied output, as a function of its scale: well beyond the sample, so by solves."""
-        tables, reaches = [], reach(self.sample[:, : self.dimension])
+        tables = []
         for scale, owner in enumerate(np.flatnonzero(self.scales)):
             columns = np.flatnonzero(self._owners == owner)
             if (columns := columns[columns >= self.dimension]).size:
-                levels = np.linspace(-1, 1, _TABULATED) * reaches[owner]
+                low, high = self.sample[:, owner].min() - 1, self.sample[:, owner].max() + 1
+                levels = np.linspace(min(low, -_TABLE_END), max(high, _TABLE_END), _TABULATED)
                 along = self._prior.directions(np.array([owner]))
                 z = self._z[0] + (levels - self.sample[0, owner])[:, None] * along
                 inputs = np.vstack([self.inputs(z, self._solve(z)), self.sample])

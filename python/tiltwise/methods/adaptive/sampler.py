@@ -92,7 +92,7 @@ class _Builder(Searcher):
         annealer, trial = found.annealer.tuned(cloud, self.emulation.rng, wary)
         if not trial.is_sound:  # long chains also find what a stand-in has invented
             self.check_clues(trial.cloud[np.argsort(-trial.backward)[:_STUCK]])
-        elif not self._follows_the_noise(found) and self.misses_the_summit(annealer):
+        elif self.misses_the_summit(annealer):
             if (noise := self.likeness.scales).any() and not self.structure.has_necks:
                 given = self.structure.given | noise
                 self.structure = self.structure._replace(given=given, has_necks=True)
@@ -103,10 +103,6 @@ class _Builder(Searcher):
         shifts = np.abs(cloud.z.mean(axis=0) - self.start.z.mean(axis=0))
         strayed = hard or bool((shifts > _SHIFT * cloud.z.std(axis=0)).any())
         return Sampler(annealer, trial, caution, strayed)
-
-    def _follows_the_noise(self, found: Search) -> bool:
-        calls = found.annealer.reference.frame.calls
-        return bool(calls and found.is_good and self.likeness.scales.any())
 
     def _linear(self) -> Search | None:
         """Exact draws cost so little that a Gaussian can be fitted to many."""

@@ -9,6 +9,7 @@ from tiltwise.checks import Array
 from tiltwise.likelihood import Gaussian
 from tiltwise.methods.adaptive.emulation import Emulation
 from tiltwise.methods.adaptive.likeness import Likeness
+from tiltwise.methods.adaptive.structure import QUIET
 from tiltwise.numerics.annealing import Annealer, Trial
 from tiltwise.numerics.moves import Cloud, Model
 from tiltwise.numerics.patches import patched
@@ -27,7 +28,7 @@ _FLATTEST = 0.6
 _LEAST_DEFENCE = 0.05
 _MEMORY = 0.25
 _CLUES = 32
-_MOST_MISFIT = 8.0
+_MOST_MISFIT, _EXACT = 8.0, 1e-10
 _SUMMIT_POINTS = 48
 _OUT_OF_REACH = 150  # their median weight, relative to the mean
 _MOST_NUMBERS = 2**22
@@ -130,9 +131,10 @@ class Searcher:
         """At so low a share of the usual noise, their errors could move the ridge out of reach."""
         if self.emulation.survey.corrections.doubt > _MOST_MISFIT * noise**2:
             raise CoarseError
-        # No polynomial follows a scale among the outputs as it falls towards zero.
-        tied = self.likeness.reading.has_tied_scales
-        if self.emulated and (tied or self.emulation.misfit(1.0) > _MOST_MISFIT * noise**2):
+        # Only an exact emulator follows a scale among the outputs as it falls towards zero.
+        tied = self.likeness.reading.has_tied_scales and noise < QUIET
+        most = _EXACT if tied else _MOST_MISFIT * noise**2
+        if self.emulated and self.emulation.misfit(1.0) > most:
             self.drop_emulator()
 
     def drop_emulator(self) -> None:

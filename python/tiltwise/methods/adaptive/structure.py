@@ -13,7 +13,7 @@ from tiltwise.numerics.gauss_newton import Residuals
 _SLIGHT, _STRONG, _LOOSE = 0.05, 0.2, 0.4  # rescalings of other effects
 _STRETCH = 10  # how far an unknown scale may widen the prior
 _LEVELS = np.linspace(-5, 5, 41)  # of a scale, in prior deviations
-_QUIET = 0.25  # of the noise in the cloud
+QUIET = 0.25  # of the noise in the cloud
 _RAREST = 0.02  # a share of the mass
 
 
@@ -38,7 +38,7 @@ def structure(z: Array, residuals: Residuals, likeness: Likeness) -> Structure:
     scales = rescalings > (_SLIGHT if linear else _STRONG)
     quietest = _quietest(bends, likeness, _STRETCH if scales.any() else 1)
     funnels = scales.sum() > 1 or rescalings.max() > _LOOSE or likeness.members > 0
-    necks = bool(funnels or quietest < _QUIET)
+    necks = bool(funnels or quietest < QUIET)
     return Structure((noise | scales) & (necks or linear), necks, quietest)
 
 

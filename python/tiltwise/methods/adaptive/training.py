@@ -24,6 +24,7 @@ _FEWEST_POINTS = 16
 _GOOD_ENOUGH = 0.003
 _CHANCE = 4  # how far noise can inflate the squared slope along one direction
 _LOOK_AHEAD = 30  # how far in beta an emulator may leap
+_MOST_SPREADS = 1e12
 _SLOPE_PROBES = 300
 
 
@@ -149,8 +150,13 @@ class Training:
         """For outputs with no stated noise, their `spreads` in the cloud stand in for it."""
         likelihood = self.problem.likelihood
         if not isinstance(likelihood, Gaussian):
-            return changes / spreads
+            return _in_units(changes, spreads)
         measured = likelihood.whiten(likelihood.select(changes))
         if likelihood.observed is None:
             return measured
-        return np.hstack([measured, changes / (2 * spreads)])
+        return np.hstack([measured, _in_units(changes, 2 * spreads)])
+
+
+def _in_units(changes: Array, spreads: Array) -> Array:
+    """Bounded, since an output may all but vanish over the cloud, as in the wings of a peak."""
+    return np.clip(changes, -_MOST_SPREADS * spreads, _MOST_SPREADS * spreads) / spreads
