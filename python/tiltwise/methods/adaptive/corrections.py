@@ -6,7 +6,7 @@ import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.methods.adaptive.discrepancy import misfit
-from tiltwise.methods.adaptive.exclusions import wrongly_excludes
+from tiltwise.methods.adaptive.exclusions import moves_a_cliff, wrongly_excludes
 from tiltwise.methods.adaptive.ladder import Ladder
 from tiltwise.methods.adaptive.pilots import Pilots
 from tiltwise.methods.adaptive.population import Population
@@ -24,6 +24,7 @@ _CHECKING_SOLVES = 4000  # the work of so many base solves is never too much for
 _ENOUGH_TO_CHECK = 16, 32
 _AT_A_NEW_MODE = 12
 _NEGLIGIBLE = 1e-12
+_REVIVED = 0.9
 _SAMPLE = 256
 
 
@@ -121,6 +122,8 @@ class Corrections:
         at_an_end = self._final or population.beta == 0
         if at_an_end and wrongly_excludes(self.model, self._population, self._rng):
             return self.problem.finest
+        if self._final and moves_a_cliff(self.model, self._population, self._rng):
+            return self.problem.finest
         return None
 
     def _look_ahead(self) -> None:
@@ -164,9 +167,7 @@ class Corrections:
                     return False
                 wanted = _ENOUGH_TO_CHECK[0]
                 continue
-            self.ladder = below.extended(
-                z, solved, weights * self._plausibility(z, solved), self._shape
-            )
+            self._extend(below, z, solved, weights)
             error, size = self._misfits()
             useful = _PILOTS_PER_MISFIT * thrift**2 * error
             if not self._final:
@@ -178,9 +179,18 @@ class Corrections:
             wanted = min(useful, most, 2 * max(count, 1))
         return self.ladder.top == levels[-1]
 
-    def _plausibility(self, z: Array, solved: list[Array]) -> Array:
-        """Errors don't matter at a point that both the coarse and the fine level would discard."""
-        coarse = self._before.score(z, solved[0]).log_likelihood
+    def _extend(self, below: Ladder, z: Array, solved: list[Array], weights: Array) -> None:
+        """A new rung may revive a point that it was let off fitting. Then that point counts."""
+        shares = self._plausibility(self._before, z, solved)
+        self.ladder = below.extended(z, solved, weights * shares, self._shape)
+        revived = self._plausibility(self.model, z, solved)
+        if (revived - shares > _REVIVED).any():
+            shares = np.maximum(shares, revived)
+            self.ladder = below.extended(z, solved, weights * shares, self._shape)
+
+    def _plausibility(self, model: BaseLevel, z: Array, solved: list[Array]) -> Array:
+        """Errors don't matter at a point that both the model and the fine level would discard."""
+        coarse = model.score(z, solved[0]).log_likelihood
         best = np.maximum(coarse, self.scorer.log_likelihood(z, solved[-1]))
         with np.errstate(invalid="ignore"):
             gaps = np.nan_to_num(self._beta * (best - self._typical))

@@ -1,4 +1,4 @@
-"""Check that the finest level also rules out what a coarse level gives zero likelihood.
+"""Check that finer levels also rule out what a coarse level gives zero likelihood, or next to none.
 
 Reweighting can lower a weight to zero, but it can't raise one from zero. Held-out errors don't show
 this fault, since an error of any size can cross the edge of a likelihood's support.
@@ -6,15 +6,21 @@ this fault, since an error of any size can cross the edge of a likelihood's supp
 
 import numpy as np
 
+from tiltwise.checks import Array
 from tiltwise.methods.adaptive.population import Population
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.numerics.moves import Cloud
+from tiltwise.problem import MAX_LEVELS
 from tiltwise.solving.solver import failed
 
 _CHECKS = 64
 _STRETCHED = 256
 _STRETCH = 0.8
 _NEGLIGIBLE = 10.0  # nats below a typical tempered log likelihood
+_AT_CLIFFS, _PAIRS, _HALVINGS = 128, 16, 4
+_FEWEST, _CONFIRMED = 2, 4  # points that show a cliff, and that check it at the finest level
+_SUSPECT = 0.25  # a change in the logarithm of a drop
+_USUAL, _DROP = 2.0, 6.0  # nats
 
 
 def wrongly_excludes(model: BaseLevel, population: Population, rng: np.random.Generator) -> bool:
@@ -24,16 +30,66 @@ def wrongly_excludes(model: BaseLevel, population: Population, rng: np.random.Ge
     beta = population.next_beta
     live, tried = population.sample(_STRETCHED, beta, rng), population.cloud
     if population.beta > 0:
-        tried = model(live.z + _STRETCH * (live.z - rng.permutation(live.z)) / np.sqrt(2))
+        tried = model(_stretched(live.z, rng))
     excluded = _excluded(tried)
     if len(excluded) == 0:
         return False
-    with model.solver.phase("pilots"):
-        outputs = model.solver.solve(
-            model.solver.problem.prior_map(excluded), model.ladder.problem.finest
-        )
-    found = model.scorer.log_likelihood(excluded, outputs, exact=True)
+    found = model.scorer.log_likelihood(excluded, _solved(model, excluded, MAX_LEVELS), exact=True)
     return bool(beta * found.max() > beta * np.median(live.log_likelihood) - _NEGLIGIBLE)
+
+
+def moves_a_cliff(model: BaseLevel, population: Population, rng: np.random.Generator) -> bool:
+    """Whether the posterior ends at a cliff, which the finest level puts somewhere else.
+
+    A model that tips over or saturates makes one. Its levels may agree everywhere else.
+    """
+    if model.exact or model.scorer.has_excluded:
+        return False
+    live = population.sample(_AT_CLIFFS, 1.0, rng)
+    low, middle, high = np.quantile(live.log_likelihood, [0.16, 0.5, 0.84])
+    sd, outside = (high - low) / 2, model(_stretched(live.z, rng))
+    usual = middle - _USUAL - sd
+    floor = usual - _DROP
+    # Stretching a Gaussian posterior takes hardly a point so low, in any number of directions.
+    fallen = outside.log_likelihood < floor - 2 * sd * (sd + 3)
+    pairs = np.flatnonzero(fallen & (live.log_likelihood > usual))[:_PAIRS]
+    if len(pairs) < _FEWEST:
+        return False
+    edge = _edge(model, live[pairs], outside[pairs], floor)
+    outputs = model.ladder.predict(edge.z, [edge.outputs, _solved(model, edge.z, 1)])
+    scores = edge.log_likelihood, model.scorer.log_likelihood(edge.z, outputs)
+    before, after = np.log(np.maximum(middle - np.array(scores), _DROP))
+    # Points that the next level lifts from below the cliff, or drops from above it.
+    moves = np.where(scores[0] < floor, before - after, (after - before) * (scores[0] > usual))
+    suspects = np.argsort(-moves)[:_CONFIRMED]
+    if moves[suspects[-1]] < _SUSPECT:
+        return False
+    # The corrections spoil what the next level shows, so the finest has the last word.
+    edge = edge[suspects]
+    finest = model.scorer.log_likelihood(edge.z, _solved(model, edge.z, MAX_LEVELS), exact=True)
+    lower, higher = np.sort([edge.log_likelihood, finest], axis=0)
+    return bool(((higher > usual) & (lower < floor)).any())
+
+
+def _edge(model: BaseLevel, inside: Cloud, outside: Cloud, floor: float) -> Cloud:
+    """Points on both sides of where the log likelihood falls through the `floor`, by bisection."""
+    for _ in range(_HALVINGS):
+        middle = model((inside.z + outside.z) / 2)
+        low = middle.log_likelihood < floor
+        outside[low], inside[~low] = middle[low], middle[~low]
+    return Cloud.join([inside, outside])
+
+
+def _solved(model: BaseLevel, z: Array, rungs: int) -> Array:
+    """Outputs so many levels above the base, or at the finest."""
+    problem = model.solver.problem
+    with model.solver.phase("pilots"):
+        level = min(model.ladder.base + rungs, problem.finest)
+        return model.solver.solve(problem.prior_map(z), level)
+
+
+def _stretched(z: Array, rng: np.random.Generator) -> Array:
+    return z + _STRETCH * (z - rng.permutation(z)) / np.sqrt(2)
 
 
 def _excluded(cloud: Cloud) -> np.ndarray:

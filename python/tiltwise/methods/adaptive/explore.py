@@ -28,6 +28,7 @@ from tiltwise.solving.solver import failed
 _MOST_TEMPERATURES = 300
 _MOST_SURPRISES = 3
 _SECOND_WAVE = 3
+_INVENTED = 30.0  # nats below the whole cloud
 _BATCHES_AT_SEA = 16
 _SCOUTING_SHARE = 0.35  # of the work of tempering
 
@@ -71,7 +72,11 @@ class Explorer:
     def include(self, z: Array) -> None:
         """Take in points of high weight, which the cloud or the emulator had missed."""
         self.survey.corrections.pilots.outdate()
-        self._mix_in(self.survey.model(z))
+        found, least = self.survey.model(z), self.survey.sample(1.0).log_likelihood.min()
+        # An emulator's inventions only teach it: in the cloud they could pass for a mode.
+        invented = found.log_likelihood < least - _INVENTED
+        self.emulation.training.add(found[invented], 1.0)
+        self._mix_in(found[~invented])
         self._correct(final=True)
         self._train()
 

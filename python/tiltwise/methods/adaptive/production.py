@@ -36,7 +36,7 @@ _SURPRISE = 4.0  # a region met once in N, two standard deviations from the mean
 
 class Production:
     def __init__(self, forecast: Forecast, sampler: Sampler, streams: Streams) -> None:
-        annealer, trial, caution, self._strayed = sampler
+        annealer, trial, caution = sampler
         self.base = base = forecast.model
         self.annealer, self.trial, self.streams = annealer, trial, streams
         self.solver, self.scorer, self.problem = base.solver, base.scorer, base.solver.problem
@@ -139,8 +139,7 @@ class Production:
         And away from their pilots, the corrections can invent mass.
         """
         surprises = np.zeros(len(self.levels))
-        surprises[1:2] = _SURPRISE * self.emulated
-        surprises[1 + self.emulated : 2 + self.emulated] = _SURPRISE * self._strayed
+        surprises[1 : 2 + self.emulated] = _SURPRISE
         if len(self.levels) > 1 and (self._erratic or self.solver.last_failure):
             surprises[-1] = _SURPRISE
         return surprises

@@ -19,7 +19,6 @@ from tiltwise.numerics.reference_fit import Conditioning, Form
 from tiltwise.numerics.straighten import Informant
 
 _MOST_CAUTION = 10
-_SHIFT = 0.6  # standard deviations
 _MOST_CONDITIONED, _CONDITIONED_DRAWS = 3, 1024
 _COMPARED = 128  # points
 _HOPELESS, _CLEAR, _STEEP = -1.0, 0.5, 2.5  # leads of one reference over another, in nats a point
@@ -46,7 +45,6 @@ class Sampler(NamedTuple):
     annealer: Annealer
     trial: Trial
     caution: float  # how many times larger than usual the first sample should be
-    strayed: bool  # whether it may reach where the corrections have had no pilots
 
 
 def build_sampler(emulation: Emulation, sample: Array | None = None) -> Sampler:
@@ -86,9 +84,8 @@ class _Builder(Searcher):
             self._gather()
             simple = self._plain()
         found = simple or self._sheared()
-        hard = not simple and self.is_hard
         cloud = self.clouds[-1]
-        wary = hard and not found.annealer.reference.frame.calls
+        wary = not simple and self.is_hard and not found.annealer.reference.frame.calls
         annealer, trial = found.annealer.tuned(cloud, self.emulation.rng, wary)
         if not trial.is_sound:  # long chains also find what a stand-in has invented
             self.check_clues(trial.cloud[np.argsort(-trial.backward)[:_STUCK]])
@@ -100,9 +97,7 @@ class _Builder(Searcher):
             trial = replace(trial, misses_the_summit=True)
         # A small sample of heavy-tailed weights can look well behaved.
         caution = min(max(found.heavy / LIGHT_TAILS, 1), _MOST_CAUTION) if trial.is_sound else 1
-        shifts = np.abs(cloud.z.mean(axis=0) - self.start.z.mean(axis=0))
-        strayed = hard or bool((shifts > _SHIFT * cloud.z.std(axis=0)).any())
-        return Sampler(annealer, trial, caution, strayed)
+        return Sampler(annealer, trial, caution)
 
     def _linear(self) -> Search | None:
         """Exact draws cost so little that a Gaussian can be fitted to many."""

@@ -25,6 +25,7 @@ _LENGTHS = 0.4 ** np.arange(4)  # relative to the radius in which a linear model
 _SIDEWAYS = np.append(0, np.outer([1, -1], 0.7 * 0.45 ** np.arange(7)))
 _TRIED_STEPS = len(_DAMPINGS) * (1 + len(_LENGTHS))
 _MOST_NUMBERS = 2**23
+_ABSURD = 1e60  # a slope or a rise that is taken for a failed solve
 _MOST_AXES = 64  # searching more takes longer than all else
 _LONGEST = 1.0
 _ARRIVED = 0.3  # nats
@@ -155,7 +156,7 @@ class Scouts:
         """The outputs' slopes (n, d, m) and the log posterior's; zero where a solve fails."""
         near = self._model.predicted(self._model(_neighbours(here.z)))
         slopes = (near.outputs.reshape(*here.z.shape, -1) - here.outputs[:, None]) / _DIFFERENCE
-        return np.where(np.abs(slopes) < 1e100, slopes, 0), _gradients(here, near)
+        return np.where(np.abs(slopes) < _ABSURD, slopes, 0), _gradients(here, near)
 
     def _best_step(
         self, rows: np.ndarray, here: Cloud, slopes: Array, gradients: Array
@@ -193,7 +194,7 @@ def _neighbours(z: Array) -> Array:
 
 def _gradients(here: Cloud, neighbours: Cloud) -> Array:
     rises = _height(neighbours).reshape(here.z.shape) - _height(here)[:, None]
-    return np.where(np.isfinite(rises), rises, 0) / _DIFFERENCE
+    return np.where(np.abs(rises) < _ABSURD, rises, 0) / _DIFFERENCE
 
 
 def _height(cloud: Cloud) -> Array:
