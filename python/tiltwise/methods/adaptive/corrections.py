@@ -40,7 +40,7 @@ class Corrections:
     ) -> None:
         self.solver, self.scorer, self.problem = solver, scorer, solver.problem
         self.ladder, self.pilots = Ladder(self.problem, base), Pilots(solver)
-        self.doubt = 0.0
+        self.doubt, self.found_a_cliff = 0.0, False
         self._watch_all, self._rng = watch_all, rng
 
     @property
@@ -123,6 +123,7 @@ class Corrections:
         if at_an_end and wrongly_excludes(self.model, self._population, self._rng):
             return self.problem.finest
         if self._final and moves_a_cliff(self.model, self._population, self._rng):
+            self.found_a_cliff = True
             return self.problem.finest
         return None
 

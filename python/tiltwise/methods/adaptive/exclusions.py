@@ -1,7 +1,7 @@
-"""Check that finer levels also rule out what a coarse level gives zero likelihood, or next to none.
+"""Check that the finest level's posterior ends where the corrected base level's does.
 
 Reweighting can lower a weight to zero, but it can't raise one from zero. Held-out errors don't show
-this fault, since an error of any size can cross the edge of a likelihood's support.
+this fault, since the pilots all lie on one side of the edge.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ _NEGLIGIBLE = 10.0  # nats below a typical tempered log likelihood
 _AT_CLIFFS, _PAIRS, _HALVINGS = 128, 16, 4
 _FEWEST, _CONFIRMED = 2, 4  # points that show a cliff, and that check it at the finest level
 _SUSPECT = 0.25  # a change in the logarithm of a drop
-_USUAL, _DROP = 2.0, 6.0  # nats
+_USUAL, _DROP, _SHEER = 2.0, 6.0, 30.0  # nats
 
 
 def wrongly_excludes(model: BaseLevel, population: Population, rng: np.random.Generator) -> bool:
@@ -55,29 +55,33 @@ def moves_a_cliff(model: BaseLevel, population: Population, rng: np.random.Gener
     pairs = np.flatnonzero(fallen & (live.log_likelihood > usual))[:_PAIRS]
     if len(pairs) < _FEWEST:
         return False
-    edge = _edge(model, live[pairs], outside[pairs], floor)
-    outputs = model.ladder.predict(edge.z, [edge.outputs, _solved(model, edge.z, 1)])
-    scores = edge.log_likelihood, model.scorer.log_likelihood(edge.z, outputs)
-    before, after = np.log(np.maximum(middle - np.array(scores), _DROP))
-    # Points that the next level lifts from below the cliff, or drops from above it.
-    moves = np.where(scores[0] < floor, before - after, (after - before) * (scores[0] > usual))
-    suspects = np.argsort(-moves)[:_CONFIRMED]
-    if moves[suspects[-1]] < _SUSPECT:
-        return False
-    # The corrections spoil what the next level shows, so the finest has the last word.
-    edge = edge[suspects]
+    inside, outside = _bisected(model, live[pairs], outside[pairs], floor)
+    # The finest level is dear, so it is asked only about a sheer drop, or if the next one objects.
+    sheer = (inside.log_likelihood > usual) & (outside.log_likelihood < floor - _SHEER)
+    if sheer.sum() >= _FEWEST:
+        edge = Cloud.join([side[sheer][: _CONFIRMED // 2] for side in (inside, outside)])
+    else:
+        edge = Cloud.join([inside, outside])
+        outputs = model.ladder.predict(edge.z, [edge.outputs, _solved(model, edge.z, 1)])
+        here, finer = edge.log_likelihood, model.scorer.log_likelihood(edge.z, outputs)
+        before, after = np.log(np.maximum(middle - np.array([here, finer]), _DROP))
+        moves = np.where(here < floor, before - after, (after - before) * (here > usual))
+        suspects = np.argsort(-moves)[:_CONFIRMED]
+        if moves[suspects[-1]] < _SUSPECT:
+            return False
+        edge = edge[suspects]
     finest = model.scorer.log_likelihood(edge.z, _solved(model, edge.z, MAX_LEVELS), exact=True)
     lower, higher = np.sort([edge.log_likelihood, finest], axis=0)
     return bool(((higher > usual) & (lower < floor)).any())
 
 
-def _edge(model: BaseLevel, inside: Cloud, outside: Cloud, floor: float) -> Cloud:
-    """Points on both sides of where the log likelihood falls through the `floor`, by bisection."""
+def _bisected(model: BaseLevel, inside: Cloud, outside: Cloud, floor: float) -> tuple[Cloud, Cloud]:
+    """Pairs of points, on either side of where the log likelihood falls through the `floor`."""
     for _ in range(_HALVINGS):
         middle = model((inside.z + outside.z) / 2)
         low = middle.log_likelihood < floor
         outside[low], inside[~low] = middle[low], middle[~low]
-    return Cloud.join([inside, outside])
+    return inside, outside
 
 
 def _solved(model: BaseLevel, z: Array, rungs: int) -> Array:

@@ -59,7 +59,9 @@ class Explorer:
             # edges are met in one step, however little they leave.
             easy = steps == 1 and not self._at_sea
             agreement = 1.0 if easy else self._scout(self.solver.work - before)
-            if agreement * self._correct(final=True) < expected and surprises < _MOST_SURPRISES:
+            agreement *= self._correct(final=True)
+            base = self.problem.finest if self.survey.corrections.found_a_cliff else base
+            if agreement < expected and surprises < _MOST_SURPRISES:
                 surprises += 1
                 continue
             self._recover_peaks()

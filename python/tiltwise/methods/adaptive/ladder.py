@@ -17,7 +17,7 @@ from tiltwise.solving.solver import Solver, failed
 
 _MOST_OUTPUT_FEATURES = 64
 _FEWEST_TO_BEND = 128
-_FARTHEST = 1e8  # standard deviations
+_FARTHEST = 20  # standard deviations
 _BLOWN_UP = 1e100
 
 
@@ -41,7 +41,7 @@ class Ladder:
     rungs: tuple[Rung, ...] = ()
     input_scale: float = 1.0
     output_axes: Array | None = None
-    output_centre: Array | float = 0.0  # along those axes
+    output_bounds: tuple[Array | float, Array | float] = (-np.inf, np.inf)  # along those axes
 
     @property
     def top(self) -> int:
@@ -91,7 +91,9 @@ class Ladder:
         """
         axes = principal_axes(outputs, _MOST_OUTPUT_FEATURES)[:, : 0 if may_fail else None]
         scale = float(np.linalg.norm(spread(self.problem.prior_map.natural(z))))
-        return Ladder(self.problem, self.base, (), scale, axes, outputs.mean(axis=0) @ axes)
+        along = outputs @ axes
+        centre, reach = along.mean(axis=0), _FARTHEST * along.std(axis=0)
+        return Ladder(self.problem, self.base, (), scale, axes, (centre - reach, centre + reach))
 
     def extended(
         self, z: Array, solved: list[Array], weights: Array, shape: Shape | None = None
@@ -144,9 +146,8 @@ class Ladder:
     def _features(self, z: Array, outputs: Array) -> Array:
         assert self.output_axes is not None
         inputs = self.problem.prior_map.natural(z) / self.input_scale
-        # An output may all but vanish over the cloud, as in the wings of a peak, and not elsewhere.
-        bounds = self.output_centre - _FARTHEST, self.output_centre + _FARTHEST
-        return np.hstack([inputs, np.clip(outputs @ self.output_axes, *bounds)])
+        # An output may hardly vary over the cloud, as when it saturates, and vary much elsewhere.
+        return np.hstack([inputs, np.clip(outputs @ self.output_axes, *self.output_bounds)])
 
 
 def without_blow_ups(outputs: Array) -> Array:
