@@ -300,6 +300,14 @@ def tipping_point() -> Case:
     return by_quadrature(model(forward, [1.02, 0.97], 0.05, levels=4), (0, 6, 6000), (-5, 5, 60))
 
 
+def finest_moves_a_threshold() -> Case:
+    def forward(x: Array, level: int) -> Array:
+        tipped = np.tanh(200 * (x[:, :1] + (1 if level == 3 else 0.6)))
+        return np.hstack([tipped, x[:, 1:] * (1 + 0.1 / 4**level)])
+
+    return by_quadrature(model(forward, [1, 0.3], 0.05, levels=4), (-2, 6, 4000), (-0.2, 0.8, 50))
+
+
 def saturated_sensor() -> Case:
     """Every pilot near the posterior reads 1, so a correction can learn to say so everywhere."""
 
@@ -388,6 +396,7 @@ CASES = by_name(
     bounded_noise,
     extreme_units,
     tipping_point,
+    finest_moves_a_threshold,
     saturated_sensor,
     unstable_over_the_prior,
     narrow_peak,

@@ -27,7 +27,7 @@ from survey_problems import feeding_trials
 from unseen_problems import drug_absorption, unknown_roughness
 
 import tiltwise as tw
-from tiltwise.methods.adaptive import explore, run, sampler
+from tiltwise.methods.adaptive import corrections, explore, run, sampler
 from tiltwise.methods.adaptive.corrections import Corrections
 from tiltwise.methods.adaptive.scouts import Scouts
 from tiltwise.methods.adaptive.stopping import Stopping
@@ -157,6 +157,22 @@ def test_outputs_that_all_but_vanish_overflow_nothing(levels):
         levels=levels,
     )
     assert all(is_right(tw.estimate(problem, rng=seed), case) for seed in range(4))
+
+
+CLIFFS = ["tipping_point", "finest_moves_a_threshold"]
+
+
+@pytest.mark.parametrize("name", [*CLIFFS, "saturated_sensor"])
+def test_a_posterior_that_ends_at_a_cliff_ends_at_the_finest_level_s(name):
+    case = CASES[name]()
+    assert all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(16))
+
+
+@pytest.mark.parametrize("name", CLIFFS)
+def test_that_check_catches_a_method_that_looks_for_no_cliffs(name, monkeypatch):
+    monkeypatch.setattr(corrections, "moves_a_cliff", lambda *arguments: False)
+    case = CASES[name]()
+    assert not all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(16))
 
 
 def test_a_centred_population_seen_through_counts():

@@ -85,8 +85,9 @@ def test_a_level_of_noise_among_the_outputs_is_a_scale(copies):
 
     found = likeness(lambda x, o: normal(o[:, :COUNT] - DATA, o[:, COUNT:]).sum(axis=1), forward)
     assert np.flatnonzero(found.scales).tolist() == [0] and found.data == COUNT
-    squares = np.square((OUTPUTS - DATA) / forward(FAR)[:, COUNT:]).sum(axis=1)
-    assert np.square(found(FAR, forward(FAR))).sum(axis=1) == pytest.approx(squares, rel=0.03)
+    z = np.clip(FAR, -4.4, 4.4)  # as far as the outputs are tabulated
+    squares = np.square((OUTPUTS - DATA) / forward(z)[:, COUNT:]).sum(axis=1)
+    assert np.square(found(z, forward(z))).sum(axis=1) == pytest.approx(squares, rel=0.03)
 
 
 def test_a_scale_in_a_correlated_prior_gets_a_coordinate_of_its_own():

@@ -18,7 +18,7 @@ from tiltwise.solving.solver import Solver
 
 _TRUSTED_MISFIT = 1.0
 _TEMPERING_MISFIT = 0.3
-_PILOTS_PER_MISFIT = 3000  # about the samples that such a level needs for the default goal
+_PILOTS_PER_MISFIT = 2000  # about the samples that such a level needs for the default goal
 _CHECKING_SHARES = 0.15, 0.5  # of the work so far, for finer levels: while tempering, at the end
 _CHECKING_SOLVES = 4000  # the work of so many base solves is never too much for the last check
 _ENOUGH_TO_CHECK = 16, 32

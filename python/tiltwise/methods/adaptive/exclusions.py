@@ -64,7 +64,7 @@ def moves_a_cliff(model: BaseLevel, population: Population, rng: np.random.Gener
         edge = Cloud.join([inside, outside])
         outputs = model.ladder.predict(edge.z, [edge.outputs, _solved(model, edge.z, 1)])
         here, finer = edge.log_likelihood, model.scorer.log_likelihood(edge.z, outputs)
-        before, after = np.log(np.maximum(middle - np.array([here, finer]), _DROP))
+        before, after = np.log(np.clip(middle - np.array([here, finer]), _DROP, 1e300))
         moves = np.where(here < floor, before - after, (after - before) * (here > usual))
         suspects = np.argsort(-moves)[:_CONFIRMED]
         if moves[suspects[-1]] < _SUSPECT:

@@ -197,7 +197,8 @@ class _Builder(Searcher):
                 return None
         if needed and reference.lead(rival, self.clouds[-1].z[:_COMPARED]) > _CLEAR:
             return found
-        return found if best > max(self.worst + min(self.worst, 0.1), FAIR_ESS / 2) else None
+        gains = best > max(self.worst + min(self.worst, 0.1), FAIR_ESS / 2)
+        return found if gains and found.ess > FAIR_ESS / 3 else None
 
     def _patched(self, found: Search) -> Search | None:
         """Cover small modes one by one. In many dimensions a patch would cover too little."""
