@@ -168,6 +168,16 @@ def test_a_posterior_that_ends_at_a_cliff_ends_at_the_finest_level_s(name):
     assert all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(16))
 
 
+def test_a_hard_edge_elsewhere_hides_no_cliff():
+    case = CASES["tipping_point"]()
+
+    def likelihood(x, outputs):
+        return np.where(x[:, 0] < -2, -np.inf, case.problem.likelihood(x, outputs))
+
+    problem = dataclasses.replace(case.problem, likelihood=likelihood)
+    assert all(is_right(tw.estimate(problem, rng=seed), case) for seed in range(16))
+
+
 @pytest.mark.parametrize("name", CLIFFS)
 def test_that_check_catches_a_method_that_looks_for_no_cliffs(name, monkeypatch):
     monkeypatch.setattr(corrections, "moves_a_cliff", lambda *arguments: False)

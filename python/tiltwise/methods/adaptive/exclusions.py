@@ -43,7 +43,7 @@ def moves_a_cliff(model: BaseLevel, population: Population, rng: np.random.Gener
 
     A model that tips over or saturates makes one. Its levels may agree everywhere else.
     """
-    if model.exact or model.scorer.has_excluded:
+    if model.exact:
         return False
     live = population.sample(_AT_CLIFFS, 1.0, rng)
     low, middle, high = np.quantile(live.log_likelihood, [0.16, 0.5, 0.84])
@@ -52,6 +52,7 @@ def moves_a_cliff(model: BaseLevel, population: Population, rng: np.random.Gener
     floor = usual - _DROP
     # Stretching a Gaussian posterior takes hardly a point so low, in any number of directions.
     fallen = outside.log_likelihood < floor - 2 * sd * (sd + 3)
+    fallen &= np.isfinite(outside.log_likelihood)  # hard edges have their own checks
     pairs = np.flatnonzero(fallen & (live.log_likelihood > usual))[:_PAIRS]
     if len(pairs) < _FEWEST:
         return False
