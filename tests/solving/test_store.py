@@ -70,7 +70,8 @@ def test_a_tighter_tolerance_reuses_every_solve(path, vectorized):
     atol, counted.points = loose.error.max() / 4, 0
     tight = tw.estimate(problem, atol=atol, rng=0, store=path)
     ledger = tight.ledger
-    assert ledger.stored.tolist() == loose.ledger.solves.tolist() != ledger.solves.tolist()
+    # It may pick a stored point twice, so it can take more from the store than was put there.
+    assert (ledger.stored >= loose.ledger.solves).all() and (ledger.solves > ledger.stored).any()
     assert counted.points == (ledger.solves - ledger.stored + ledger.checks).sum()
     assert bits(tight) == bits(tw.estimate(problem, atol=atol, rng=0))
 
