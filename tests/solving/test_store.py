@@ -62,6 +62,18 @@ def test_a_rerun_solves_only_its_checks(path, forward, vectorized):
     assert f"{counted.points} more checked it" in repr(again)
 
 
+def calls(vectorized, **goal):
+    """What a run with no store asks of the solver: each call's level, size and points."""
+    counted, made = Counted(), []
+
+    def forward(x, level):
+        made.append((level, len(np.atleast_2d(x)), x.tobytes()))
+        return counted(x, level)
+
+    tw.estimate(toy(forward, vectorized=vectorized), rng=0, **goal)
+    return made
+
+
 @pytest.mark.parametrize("vectorized", [False, True])
 def test_a_tighter_tolerance_reuses_every_solve(path, vectorized):
     counted = Counted()
@@ -70,8 +82,12 @@ def test_a_tighter_tolerance_reuses_every_solve(path, vectorized):
     atol, counted.points = loose.error.max() / 4, 0
     tight = tw.estimate(problem, atol=atol, rng=0, store=path)
     ledger = tight.ledger
-    # It may pick a stored point twice, so it can take more from the store than was put there.
-    assert (ledger.stored >= loose.ledger.solves).all() and (ledger.solves > ledger.stored).any()
+    # A run may pick a point twice. Stores serve single points, or a vectorized solver's batches.
+    first, second = calls(vectorized), calls(vectorized, atol=atol)
+    known, served = set(first), [0] * problem.levels
+    for level, count, _ in (call for call in second if call in known):
+        served[level] += count
+    assert known <= set(second) and ledger.stored.tolist() == served != ledger.solves.tolist()
     assert counted.points == (ledger.solves - ledger.stored + ledger.checks).sum()
     assert bits(tight) == bits(tw.estimate(problem, atol=atol, rng=0))
 
