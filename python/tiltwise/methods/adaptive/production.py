@@ -25,7 +25,7 @@ from tiltwise.solving.solver import BudgetSpentError
 _FIRST_STATES = 512, 2048  # with solves, and with an emulator
 _FEWEST_WALKERS = 192
 _POOL_PER_PICK = 6
-_FIRST_CHECKS = 128
+_FIRST_CHECKS = 128, 48  # of an emulator, and of the corrected base level
 _FEWEST_SOLVES = 32  # in one request, to keep many workers busy
 _MOST_NUMBERS = 2**22  # in one step's arrays
 _TAME, _FARTHEST = 6.0, 30.0  # in posterior standard deviations
@@ -97,7 +97,8 @@ class Production:
     def _first(self) -> Array:
         more = np.zeros(len(self.levels))
         more[0] = self.first_walkers
-        more[1:2] = _FIRST_CHECKS * self.emulated
+        checks = _FIRST_CHECKS[not self.emulated :][: len(more) - 1]
+        more[1 : 1 + len(checks)] = checks
         return more
 
     def _next(self, summary: Summary) -> Array:
