@@ -5,8 +5,9 @@ from math import ceil
 import numpy as np
 
 from tiltwise.checks import Array
+from tiltwise.methods.adaptive.cliffs import Cliffs, CoarseError
 from tiltwise.methods.adaptive.discrepancy import misfit
-from tiltwise.methods.adaptive.exclusions import moves_a_cliff, wrongly_excludes
+from tiltwise.methods.adaptive.exclusions import wrongly_excludes
 from tiltwise.methods.adaptive.ladder import Ladder
 from tiltwise.methods.adaptive.pilots import Pilots
 from tiltwise.methods.adaptive.population import Population
@@ -36,11 +37,17 @@ class Corrections:
     """
 
     def __init__(
-        self, solver: Solver, scorer: Scorer, base: int, watch_all: bool, rng: np.random.Generator
+        self,
+        solver: Solver,
+        scorer: Scorer,
+        cliffs: Cliffs,
+        base: int,
+        watch_all: bool,
+        rng: np.random.Generator,
     ) -> None:
         self.solver, self.scorer, self.problem = solver, scorer, solver.problem
         self.ladder, self.pilots = Ladder(self.problem, base), Pilots(solver)
-        self.doubt, self.found_a_cliff = 0.0, False
+        self.doubt, self._cliffs = 0.0, cliffs
         self._watch_all, self._rng = watch_all, rng
 
     @property
@@ -65,6 +72,8 @@ class Corrections:
         self._begin_round(population, True, shape)
         if self.model.exact or self._climb() is None:
             return self._population
+        if self._cliffs.moved:
+            raise CoarseError
         self.ladder, self.doubt = ladder, doubt
         return population
 
@@ -122,10 +131,9 @@ class Corrections:
         at_an_end = self._final or population.beta == 0
         if at_an_end and wrongly_excludes(self.model, self._population, self._rng):
             return self.problem.finest
-        if self._final and moves_a_cliff(self.model, self._population, self._rng):
-            self.found_a_cliff = True
-            return self.problem.finest
-        return None
+        if self._final:
+            self._cliffs.look(self.model, self._population, self.doubt, self._rng)
+        return self.problem.finest if self._cliffs.moved else None
 
     def _look_ahead(self) -> None:
         cloud = self._population.cloud

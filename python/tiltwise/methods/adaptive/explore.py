@@ -50,9 +50,8 @@ class Explorer:
         while True:
             self.emulation = Emulation(self.survey, daring)
             self.survey.peaks = np.empty((0, self.problem.dimension))
-            self._start(
-                self.problem.finest if surprises == _MOST_SURPRISES else base, surprises > 0
-            )
+            exact = surprises == _MOST_SURPRISES or self.survey.cliffs.moved
+            self._start(self.problem.finest if exact else base, surprises > 0)
             before, steps = self.solver.work, self._temper()
             expected = LEAST_AGREEMENT * np.exp(-2 * min(self.survey.corrections.doubt, 1))
             # One step means weak data, or an emulator that is right all over the prior. But hard
@@ -60,7 +59,6 @@ class Explorer:
             easy = steps == 1 and not self._at_sea
             agreement = 1.0 if easy else self._scout(self.solver.work - before)
             agreement *= self._correct(final=True)
-            base = self.problem.finest if self.survey.corrections.found_a_cliff else base
             if agreement < expected and surprises < _MOST_SURPRISES:
                 surprises += 1
                 continue
@@ -96,7 +94,9 @@ class Explorer:
 
     def _start(self, base: int, watch_all: bool) -> None:
         survey, solver, size = self.survey, self.solver, self.survey.batch
-        survey.corrections = Corrections(solver, survey.scorer, base, watch_all, survey.rng)
+        survey.corrections = Corrections(
+            solver, survey.scorer, survey.cliffs, base, watch_all, survey.rng
+        )
         clouds, exact, first = list[Cloud](), survey.model.exact, self.prior_cloud is None
         # Small batches first, so that a mistake in the user's functions shows at once.
         for count in (8, 120, size - 128, *[size] * 15):

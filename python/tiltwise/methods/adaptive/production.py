@@ -48,7 +48,7 @@ class Production:
         self._trial_values = self._values(
             0, self._predicted(trial.cloud), np.ones(len(trial.cloud))
         )
-        hard_edges = self.scorer.has_excluded or self.problem.on_failure == "reject"
+        hard_edges = forecast.emulation.survey.has_edges or self.problem.on_failure == "reject"
         self._erratic = hard_edges or forecast.rate(base.ladder) is None
         self.pool: Pool | None = None
         self._states = max(annealer.states // 2, 1)

@@ -8,11 +8,11 @@ import numpy as np
 from tiltwise.checks import Array
 from tiltwise.errors import InputError
 from tiltwise.goal import Goal
+from tiltwise.methods.adaptive.cliffs import CoarseError
 from tiltwise.methods.adaptive.explore import Explorer
 from tiltwise.methods.adaptive.forecast import Forecast
 from tiltwise.methods.adaptive.production import Production
 from tiltwise.methods.adaptive.sampler import Sampler, build_sampler
-from tiltwise.methods.adaptive.search import CoarseError
 from tiltwise.methods.adaptive.stopping import Stopping, Verdict
 from tiltwise.methods.adaptive.survey import Survey
 from tiltwise.methods.adaptive.tally import Summary
@@ -88,9 +88,25 @@ class _Run:
                 return verdict
             tolerance = self.stopping.tolerance(np.abs(summary.mean), summary.sd)
             self.progress.accuracy(self.stopping.error(summary), tolerance)
-            if self.solver.work > _REVIEW_GROWTH * self._reviewed and self._has_learnt(summary):
-                self._set_aside()
-                self._begin(self.production.keepers[0].resampled(self.survey.rng))
+            if self.solver.work > _REVIEW_GROWTH * self._reviewed:
+                self._review(summary)
+
+    def _review(self, summary: Summary) -> None:
+        """Refit to the sample's own solves, and start afresh if that is cheaper or safer."""
+        had_edges = self.survey.has_edges
+        try:
+            with self.solver.phase("explore"):
+                self.explorer.learn_from(self.production.reap())
+                cheaper = self._is_cheaper_afresh(summary)
+        except CoarseError:
+            self._set_aside(refuted=True)
+            with self.solver.phase("explore"):
+                self.explorer.explore(careful=True)
+            return self._begin()
+        self._reviewed = self.solver.work
+        if cheaper or self.survey.has_edges > had_edges:
+            self._set_aside()
+            self._begin(self.production.keepers[0].resampled(self.survey.rng))
 
     def _begin(self, sample: Array | None = None) -> None:
         """Start a fresh sample from what is known now."""
@@ -109,13 +125,8 @@ class _Run:
                 return build_sampler(self.explorer.emulation, sample)
             self.explorer.explore(self.survey.model.ladder.base + 1, careful=True)
 
-    def _has_learnt(self, summary: Summary) -> bool:
-        """Refit to the sample's own solves. Returns whether that makes it worth starting afresh."""
-        production, emulation = self.production, self.explorer.emulation
-        with self.solver.phase("explore"):
-            self.explorer.learn_from(production.reap())
-            variances = Forecast(emulation).variances()
-        self._reviewed = self.solver.work
+    def _is_cheaper_afresh(self, summary: Summary) -> bool:
+        production, variances = self.production, Forecast(self.explorer.emulation).variances()
         if len(variances) != len(production.levels):
             return False  # the refitted emulator is no good, but the one in use has been
         first = (

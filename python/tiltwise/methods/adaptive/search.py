@@ -7,6 +7,7 @@ import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.likelihood import Gaussian
+from tiltwise.methods.adaptive.cliffs import CoarseError
 from tiltwise.methods.adaptive.emulation import Emulation
 from tiltwise.methods.adaptive.likeness import Likeness
 from tiltwise.methods.adaptive.structure import QUIET
@@ -38,10 +39,6 @@ class RefutedError(Exception):
     """The emulator or the corrections have changed, so the sampler must be built again."""
 
 
-class CoarseError(Exception):
-    """The base level can't stand in for the finer ones, so the next must take its place."""
-
-
 class Search(NamedTuple):
     """`heavy` and `ess` are the worse of what the draws and the old cloud show."""
 
@@ -69,7 +66,7 @@ class Searcher:
         doubt = min(survey.corrections.doubt + own, _MOST_DOUBT)
         self.beta = max(1 - np.sqrt(doubt / (self.start.log_likelihood.var() + 1e-9)), _FLATTEST)
         # Flattening can't widen a hard edge, so there more weight goes to plain draws.
-        self._defence = 1.0 if survey.scorer.has_excluded else _LEAST_DEFENCE + doubt / 2
+        self._defence = 1.0 if survey.has_edges else _LEAST_DEFENCE + doubt / 2
 
     def search(self, reference: Reference, draws: int) -> Search:
         """Look for tails that the latest cloud lacks, and add a cloud that has them.

@@ -33,6 +33,14 @@ class BaseLevel:
         """Predictions of the finest level's."""
         return self.ladder.predict(z, [self.ladder.solve_base(self.solver, z)])
 
+    def at_level(self, z: Array, level: int) -> Array:
+        """Uncorrected outputs, to check these against."""
+        with self.solver.phase("pilots"):
+            return self.solver.solve(self.solver.problem.prior_map(z), level)
+
+    def at_finest(self, z: Array) -> Array:
+        return self.at_level(z, self.solver.problem.finest)
+
     def predicted(self, cloud: Cloud) -> Cloud:
         """The same cloud, holding predictions of the finest level's outputs."""
         return Cloud(cloud.z, self.ladder.predict(cloud.z, [cloud.outputs]), cloud.log_likelihood)
