@@ -6,16 +6,21 @@ pilots and a few samples of each level can all miss the strip where they don't.
 
 import numpy as np
 
+from tiltwise.checks import Array
 from tiltwise.methods.adaptive.exclusions import stretched
+from tiltwise.methods.adaptive.ladder import without_blow_ups
 from tiltwise.methods.adaptive.population import Population
 from tiltwise.methods.adaptive.seams import Scale, beside_seams
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.numerics.moves import Cloud
+from tiltwise.numerics.weights import distinct_rows
+from tiltwise.solving.solver import failed
 
-_TRIED, _PAIRS, _HALVINGS = 128, 16, 4
-_FEWEST, _CONFIRMED = 2, 4  # points that show a cliff, and that check it at the finest level
-_SUSPECT = 0.25  # a change in the logarithm of a drop
-_USUAL, _DROP, _SHEER = 2.0, 6.0, 30.0  # nats
+_STRETCHED = 128
+_FEWEST_COMPARED, _COMPARING_SHARE = 48, 0.04  # of the work so far
+_OUTLYING = 12.0  # a difference between levels, relative to its upper quartile
+_CONFIRMED = 4
+_PAIRS, _HALVINGS, _SHEER = 16, 4, 30.0  # the last in nats
 _SURPRISE, _CHANCE = 2.0, 4.0  # nats or posterior deviations, and more for each of the ladder's
 
 
@@ -24,73 +29,91 @@ class CoarseError(Exception):
 
 
 class Cliffs:
-    """Whether the posterior has a seam `near` it, and whether a cliff has `moved`.
+    """Whether a cliff lies `near` the posterior, and whether the finest level has `moved` one.
 
     Both are remembered, since the next look may miss what this one saw.
     """
 
     def __init__(self) -> None:
         self.near = self.moved = False
+        self._extremes = np.empty((2, 0))
+
+    def note_prior(self, cloud: Cloud) -> None:
+        outputs = cloud.outputs[~failed(without_blow_ups(cloud.outputs))]
+        if len(outputs):
+            self._extremes = np.array([outputs.min(axis=0), outputs.max(axis=0)])
 
     def look(
         self, model: BaseLevel, population: Population, doubt: float, rng: np.random.Generator
     ) -> None:
         """`doubt` is the misfit that the ladder is known to leave."""
         sample = population.sample(len(population.cloud), 1.0, rng)
-        live = sample[:_TRIED]
-        outside = model(stretched(live.z, rng))
-        self.moved = self.moved or _moves_a_fall(model, live, outside)
-        if self.moved:
-            return
-        scale = Scale.of(model, sample)
-        beside = beside_seams(scale, sample, outside, rng)
-        least = np.quantile(sample.log_likelihood, 0.01) - _DROP / 2
-        if len(beside) and beside.log_likelihood.max() > least:
-            self.near, beside = True, model.predicted(beside)
-            finest = model.at_finest(beside.z)
-            plausible = model.scorer.log_likelihood(beside.z, finest) > least
+        outside = model(stretched(sample.z[:_STRETCHED], rng))
+        outside, scale = outside[~failed(outside.outputs)], Scale.of(model, sample)
+        least = _least_plausible(sample)
+        suspects = [beside_seams(scale, sample, outside, least, rng), _odd(scale, outside, least)]
+        self.near |= any(map(len, suspects)) or _is_on_a_plateau(scale, sample, self._extremes)
+        # A curved ridge has steep sides too, so a fall alone is not taken for a cliff.
+        points = model.predicted(Cloud.join([*suspects, _past_falls(model, sample, outside, least)]))
+        if len(points):
+            finest = model.at_finest(points.z)
             # Weight that the finest level takes away is left to the sample: walkers do go there.
-            surprises = np.maximum(*scale.effects(beside, finest))[plausible]
-            self.moved = bool((surprises > _SURPRISE + _CHANCE * np.sqrt(doubt)).any())
+            changes = np.maximum(*scale.effects(points, finest))
+            plausible = model.scorer.log_likelihood(points.z, finest) > least
+            self.moved = bool((changes[plausible] > _SURPRISE + _CHANCE * np.sqrt(doubt)).any())
 
 
-def _moves_a_fall(model: BaseLevel, live: Cloud, outside: Cloud) -> bool:
-    """Whether the log likelihood falls steeply, smoothly or not, and elsewhere at the finest."""
-    low, middle, high = np.quantile(live.log_likelihood, [0.16, 0.5, 0.84])
+def _least_plausible(sample: Cloud) -> float:
+    """A log likelihood that few stretched points fall below, if the posterior is Gaussian."""
+    low, middle, high = np.quantile(sample.log_likelihood, [0.16, 0.5, 0.84])
     sd = (high - low) / 2
-    usual = middle - _USUAL - sd
-    floor = usual - _DROP
-    # Stretching a Gaussian posterior takes hardly a point so low, in any number of directions.
-    fallen = outside.log_likelihood < floor - 2 * sd * (sd + 3)
-    fallen &= np.isfinite(outside.log_likelihood)  # hard edges have their own checks
-    pairs = np.flatnonzero(fallen & (live.log_likelihood > usual))[:_PAIRS]
-    if len(pairs) < _FEWEST:
+    return float(middle - 5 - sd * (2 * sd + 3))
+
+
+def _is_on_a_plateau(scale: Scale, sample: Cloud, extremes: Array) -> bool:
+    """Whether an output mostly has one exact value here, and leaves it elsewhere in the prior.
+
+    However far off the base level puts the edge of that plateau, the finest may put it here.
+    """
+    sample = sample[distinct_rows(sample.z)]
+    usual = np.median(sample.outputs, axis=0)
+    flat = (sample.outputs == usual).mean(axis=0) > 0.5
+    if len(sample) < _FEWEST_COMPARED or not flat.any() or extremes.size == 0:
         return False
-    inside, outside = _bisected(model, live[pairs], outside[pairs], floor)
-    # The finest level is dear, so it is asked only about a sheer drop, or if the next one objects.
-    sheer = (inside.log_likelihood > usual) & (outside.log_likelihood < floor - _SHEER)
-    if sheer.sum() >= _FEWEST:
-        edge = Cloud.join([side[sheer][: _CONFIRMED // 2] for side in (inside, outside)])
-    else:
-        edge = Cloud.join([inside, outside])
-        next_level = model.at_level(edge.z, model.ladder.base + 1)
-        outputs = model.ladder.predict(edge.z, [edge.outputs, next_level])
-        here, finer = edge.log_likelihood, model.scorer.log_likelihood(edge.z, outputs)
-        before, after = np.log(np.clip(middle - np.array([here, finer]), _DROP, 1e300))
-        moves = np.where(here < floor, before - after, (after - before) * (here > usual))
-        suspects = np.argsort(-moves)[:_CONFIRMED]
-        if moves[suspects[-1]] < _SUSPECT:
-            return False
-        edge = edge[suspects]
-    finest = model.scorer.log_likelihood(edge.z, model.at_finest(edge.z), exact=True)
-    lower, higher = np.sort([edge.log_likelihood, finest], axis=0)
-    return bool(((higher > usual) & (lower < floor)).any())
+    return bool(scale.matters(sample[:2], np.where(flat, extremes - usual, 0)).any())
 
 
-def _bisected(model: BaseLevel, inside: Cloud, outside: Cloud, floor: float) -> tuple[Cloud, Cloud]:
-    """Pairs of points, on either side of where the log likelihood falls through the `floor`."""
+def _odd(scale: Scale, points: Cloud, least: float) -> Cloud:
+    """Those where the next level differs far more than at the rest, unforeseen, and it matters."""
+    model = scale.model
+    level, solver = model.ladder.base + 1, model.solver
+    affordable = int(_COMPARING_SHARE * solver.work / solver.problem.costs[level])
+    points = points[: max(affordable, _FEWEST_COMPARED)]
+    finer = model.at_level(points.z, level)
+    points, finer = points[~failed(finer)], finer[~failed(finer)]
+    if len(points) == 0:
+        return points
+    differences = np.abs(finer - points.outputs)
+    outlying = differences > _OUTLYING * np.quantile(differences, 0.75, axis=0)
+    predicted = model.predicted(points)
+    corrected = model.ladder.predict(points.z, [points.outputs, finer])
+    rises, moves = scale.effects(predicted, np.where(outlying, corrected, predicted.outputs))
+    sizes = np.maximum(np.abs(rises), moves)
+    higher = np.maximum(points.log_likelihood, model.scorer.log_likelihood(points.z, corrected))
+    sizes[higher < least] = 0
+    return points[np.argsort(-sizes)[: min(np.count_nonzero(sizes > _SURPRISE), _CONFIRMED)]]
+
+
+def _past_falls(model: BaseLevel, sample: Cloud, outside: Cloud, least: float) -> Cloud:
+    """Points just past where the log likelihood falls sheer, however smooth the outputs are."""
+    # Hard edges have their own checks.
+    fallen = np.isfinite(outside.log_likelihood) & (outside.log_likelihood < least - _SHEER)
+    outside = outside[np.flatnonzero(fallen)[:_PAIRS]]
+    if len(outside) < 2:
+        return outside[:0]
+    inside = sample[-len(outside) :].copy()
     for _ in range(_HALVINGS):
         middle = model((inside.z + outside.z) / 2)
-        low = middle.log_likelihood < floor
+        low = middle.log_likelihood < least - _SHEER
         outside[low], inside[~low] = middle[low], middle[~low]
-    return inside, outside
+    return outside[np.flatnonzero(inside.log_likelihood > least)[:_CONFIRMED]]

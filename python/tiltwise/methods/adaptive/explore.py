@@ -121,6 +121,7 @@ class Explorer:
             )
         if alive < size / 64 and not exact:
             return self._start(self.problem.finest, watch_all)
+        survey.cliffs.note_prior(cloud)
         self.emulation.training.add(cloud, survey.population.next_beta / 4)
 
     def _temper(self) -> int:

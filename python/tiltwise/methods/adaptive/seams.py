@@ -48,8 +48,13 @@ class Scale(NamedTuple):
         return np.abs(effects).max(axis=(0, 1)) > 1
 
 
-def beside_seams(scale: Scale, live: Cloud, outside: Cloud, rng: np.random.Generator) -> Cloud:
-    """Points on both sides of the seams that matter, between a `live` sample and points outside."""
+def beside_seams(
+    scale: Scale, live: Cloud, outside: Cloud, least: float, rng: np.random.Generator
+) -> Cloud:
+    """Points on both sides of the seams that matter, between a `live` sample and points outside.
+
+    On one side at least, the log likelihood must be above the `least`.
+    """
     starts, ends = _ordinary_and_odd(scale, live, outside, rng)
     if len(starts) == 0:
         return live[:0]
@@ -61,7 +66,8 @@ def beside_seams(scale: Scale, live: Cloud, outside: Cloud, rng: np.random.Gener
         rows = rows[scale.matters(lines[rows], _REACH * spikes[rows])]
     line, station = np.divmod(rows, len(_STATIONS))
     stations = np.clip(station[:, None] + _BESIDE, 0, len(_STATIONS) - 1)
-    beside = lines[np.unique(line[:, None] * len(_STATIONS) + stations)]
+    around = line[:, None] * len(_STATIONS) + stations
+    beside = lines[np.unique(around[(lines.log_likelihood[around] > least).any(axis=1)])]
     return beside[~failed(beside.outputs)]
 
 
@@ -70,7 +76,7 @@ def _ordinary_and_odd(
 ) -> tuple[Array, Array]:
     """Pairs of points. At the second, some output is far from its median or from a linear fit."""
     live = live[distinct_rows(live.z)]
-    points = Cloud.join([live, outside[~failed(outside.outputs)]])
+    points = Cloud.join([live, outside])
     inputs = scale.model.solver.problem.prior_map.natural(points.z)
     residuals = fit_linear(inputs, points.outputs, np.ones(len(points))).held_out
     oddness = np.maximum(_in_median_deviations(residuals), _in_median_deviations(points.outputs))
