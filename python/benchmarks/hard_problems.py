@@ -290,33 +290,6 @@ def extreme_units() -> Case:
     return by_quadrature(problem, (5e-13, 4e-12, 400), (3e12, 5e12, 400))
 
 
-def tipping_point() -> Case:
-    """The data show only which way the state tipped, and the threshold moves with the level."""
-
-    def forward(x: Array, level: int) -> Array:
-        start, growth = 0.2 * x[:, :1] - 0.1 - 0.1 / 2**level, np.exp([6, 12] + x[:, 1:])
-        return start * growth / np.sqrt(1 + np.square(start) * (np.square(growth) - 1))
-
-    return by_quadrature(model(forward, [1.02, 0.97], 0.05, levels=4), (0, 6, 6000), (-5, 5, 60))
-
-
-def finest_moves_a_threshold() -> Case:
-    def forward(x: Array, level: int) -> Array:
-        tipped = np.tanh(200 * (x[:, :1] + (1 if level == 3 else 0.6)))
-        return np.hstack([tipped, x[:, 1:] * (1 + 0.1 / 4**level)])
-
-    return by_quadrature(model(forward, [1, 0.3], 0.05, levels=4), (-2, 6, 4000), (-0.2, 0.8, 50))
-
-
-def saturated_sensor() -> Case:
-    """Every pilot near the posterior reads 1, so a correction can learn to say so everywhere."""
-
-    def forward(x: Array, level: int) -> Array:
-        return np.minimum(np.exp(0.2 * x.sum(axis=1, keepdims=True)) * (1 - 0.2 / 4**level), 1)
-
-    return by_quadrature(model(forward, [1.002], 0.005, levels=4), (-5, 6, 1100), (-5, 6, 1001))
-
-
 def unstable_over_the_prior() -> Case:
     """Euler's method gives huge but finite outputs at most of the rates that the prior allows."""
     times = np.array([1, 5, 10, 20])
@@ -395,9 +368,6 @@ CASES = by_name(
     pressed_on_the_edge,
     bounded_noise,
     extreme_units,
-    tipping_point,
-    finest_moves_a_threshold,
-    saturated_sensor,
     unstable_over_the_prior,
     narrow_peak,
     predicted_quantity,

@@ -13,6 +13,7 @@ import time
 import warnings
 from dataclasses import dataclass
 
+import cliff_problems
 import field_problems
 import fresh_problems
 import funnel_problems
@@ -28,11 +29,12 @@ import tiltwise as tw
 LEAST_COVERAGE, WORST_ERROR = 0.9, 6
 GRID_ERROR = 1e-6  # granted to answers by quadrature or algebra, in sd and in the log evidence
 
-CASES = hard_problems.CASES | funnel_problems.CASES | survey_problems.CASES
+CASES = hard_problems.CASES | cliff_problems.CASES | funnel_problems.CASES | survey_problems.CASES
 CASES |= unseen_problems.CASES | fresh_problems.CASES | field_problems.CASES
 # These were written without sight of the method, but it has since been changed to get them right.
 TUNED = [
     *hard_problems.CASES,
+    *cliff_problems.CASES,
     *funnel_problems.CASES,
     "drug_absorption",
     "pollution_source",

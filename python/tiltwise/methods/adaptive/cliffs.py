@@ -18,7 +18,7 @@ from tiltwise.solving.solver import failed
 
 _STRETCHED = 128
 _FEWEST_COMPARED, _COMPARING_SHARE = 48, 0.04  # of the work so far
-_OUTLYING = 12.0  # a difference between levels, relative to its upper quartile
+_UNUSUAL, _UNFORESEEN = 3.0, 12.0  # upper quartiles of a difference, and of its prediction's error
 _CONFIRMED = 4
 _PAIRS, _HALVINGS, _SHEER = 16, 4, 30.0  # the last in nats
 _SURPRISE, _CHANCE = 2.0, 4.0  # nats or posterior deviations, and more for each of the ladder's
@@ -93,15 +93,20 @@ def _odd(scale: Scale, points: Cloud, least: float) -> Cloud:
     points, finer = points[~failed(finer)], finer[~failed(finer)]
     if len(points) == 0:
         return points
-    differences = np.abs(finer - points.outputs)
-    outlying = differences > _OUTLYING * np.quantile(differences, 0.75, axis=0)
     predicted = model.predicted(points)
     corrected = model.ladder.predict(points.z, [points.outputs, finer])
+    outlying = _outlying(finer - points.outputs, _UNUSUAL)
+    outlying &= _outlying(corrected - predicted.outputs, _UNFORESEEN)
     rises, moves = scale.effects(predicted, np.where(outlying, corrected, predicted.outputs))
     sizes = np.maximum(np.abs(rises), moves)
     higher = np.maximum(points.log_likelihood, model.scorer.log_likelihood(points.z, corrected))
     sizes[higher < least] = 0
     return points[np.argsort(-sizes)[: min(np.count_nonzero(sizes > _SURPRISE), _CONFIRMED)]]
+
+
+def _outlying(values: Array, quartiles: float) -> np.ndarray:
+    deviations = np.abs(values - np.median(values, axis=0))
+    return deviations > quartiles * np.quantile(deviations, 0.75, axis=0)
 
 
 def _past_falls(model: BaseLevel, sample: Cloud, outside: Cloud, least: float) -> Cloud:

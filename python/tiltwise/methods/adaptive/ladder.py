@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tiltwise.checks import Array
+from tiltwise.likelihood import Gaussian
+from tiltwise.methods.adaptive.domain import Domain
 from tiltwise.numerics.polynomial import Polynomial, Shape, fit_polynomial
 from tiltwise.numerics.regression import Ridge, fit_ridge, principal_axes, spread
 from tiltwise.problem import Problem
@@ -42,6 +44,7 @@ class Ladder:
     input_scale: float = 1.0
     output_axes: Array | None = None
     output_bounds: tuple[Array | float, Array | float] = (-np.inf, np.inf)  # along those axes
+    domain: Domain | None = None
 
     @property
     def top(self) -> int:
@@ -54,7 +57,8 @@ class Ladder:
         """
         if self.base + len(solved) == self.problem.levels:
             return solved[-1]
-        return self._climb(z, solved, self.problem.finest)
+        predicted = self._climb(z, solved, self.problem.finest)
+        return self.domain.kept(predicted, solved[-1]) if self.domain else predicted
 
     def errors(self, level: int) -> Array:
         """The held-out errors of the difference at `level`, as they reach the prediction."""
@@ -93,7 +97,9 @@ class Ladder:
         scale = float(np.linalg.norm(spread(self.problem.prior_map.natural(z))))
         along = outputs @ axes
         centre, reach = along.mean(axis=0), _FARTHEST * along.std(axis=0)
-        return Ladder(self.problem, self.base, (), scale, axes, (centre - reach, centre + reach))
+        domain = None if type(self.problem.likelihood) is Gaussian else Domain.of(outputs)
+        bounds = centre - reach, centre + reach
+        return Ladder(self.problem, self.base, (), scale, axes, bounds, domain)
 
     def extended(
         self, z: Array, solved: list[Array], weights: Array, shape: Shape | None = None
@@ -119,7 +125,8 @@ class Ladder:
         fit = min(fits, key=lambda fit: _log_size(fit.held_out, weights))
         # The rate too must be judged on points that it has not seen.
         errors = fit.held_out + (rate - rates_without)[:, None] * below
-        return replace(self, rungs=(*self.rungs, Rung(rate, fit, differences, errors, weights)))
+        rungs = *self.rungs, Rung(rate, fit, differences, errors, weights)
+        return replace(self, rungs=rungs, domain=self.domain and self.domain.given(solved[-1]))
 
     def _climb(self, z: Array, solved: list[Array], top: int) -> Array:
         outputs = solved[0]

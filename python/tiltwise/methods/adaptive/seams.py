@@ -15,7 +15,7 @@ from tiltwise.numerics.polynomial import fit_linear
 from tiltwise.numerics.weights import distinct_rows
 from tiltwise.solving.solver import failed
 
-_LINES = 6
+_LINES = 10
 _STATIONS = np.linspace(-0.25, 1.25, 16)  # from an ordinary point to an odd one
 _SHARP = 5.0  # a second difference, relative to those two and three stations away
 _REACH = 3.0  # stations over which a bend is followed, to see if it matters
