@@ -18,7 +18,7 @@ from tiltwise.solving.solver import failed
 
 _STRETCHED = 128
 _FEWEST_COMPARED, _COMPARING_SHARE = 48, 0.04  # of the work so far
-_UNUSUAL, _UNFORESEEN = 3.0, 12.0  # upper quartiles of a difference, and of its prediction's error
+_UNUSUAL, _UNFORESEEN = 3.0, 20.0  # upper quartiles of a difference, and of its prediction's error
 _CONFIRMED = 4
 _PAIRS, _HALVINGS, _SHEER = 16, 4, 30.0  # the last in nats
 _SURPRISE, _CHANCE = 2.0, 4.0  # nats or posterior deviations, and more for each of the ladder's

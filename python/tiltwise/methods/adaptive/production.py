@@ -31,6 +31,7 @@ _MOST_NUMBERS = 2**22  # in one step's arrays
 _TAME, _FARTHEST = 6.0, 30.0  # in posterior standard deviations
 _MOST_HARVESTED = 4096
 _MOST_KEPT = 20_000
+_CHANCE, _RECURS = 4.0, 0.5  # a measured variance over the predicted; a strip at first order
 _SURPRISE = 4.0  # a region met once in N, two standard deviations from the mean
 
 
@@ -65,7 +66,7 @@ class Production:
         self.first_walkers = max(first_states // self._states, _FEWEST_WALKERS)
 
     def summary(self) -> Summary:
-        summary = self.tally.summary(self.predicted, self._credits)
+        summary = self.tally.summary(self._expected(), self._credits)
         unseen = (self._surprises() / np.maximum(self.tally.counts, 1) ** 2).sum()
         extra = unseen * np.append(1 / _SURPRISE, summary.sd**2)
         # The bias from regions that exploration found and the walkers have yet to reach.
@@ -90,6 +91,15 @@ class Production:
         """The solves since the last call."""
         harvest, self._harvest = self._harvest, Harvest(self._harvest.most)
         return harvest
+
+    def _expected(self) -> Array:
+        """The terms' variances by the pilots. What they missed at one level may recur at the next."""
+        expected = self.predicted.copy()
+        missed = self.tally.mean_squares - _CHANCE * self.predicted
+        for stage in range(1 + self.emulated, len(expected) - 1):
+            recurring = np.maximum(missed[stage], expected[stage] - self.predicted[stage])
+            expected[stage + 1] += _RECURS * recurring
+        return expected
 
     def _allocation(self) -> Allocation:
         return Allocation(self._costs(), self._surprises(), self._credits, self._states)

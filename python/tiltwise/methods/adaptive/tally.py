@@ -58,6 +58,13 @@ class Tally:
     def counts(self) -> Array:
         return self._counts.sum(axis=1)
 
+    @property
+    def mean_squares(self) -> Array:
+        """Of the finer terms' observations, relative to the first term's mass: (stages, 1 + k)."""
+        divisors = np.maximum(self.counts, 1)
+        mass = self._sums[0, :, 0].sum() / divisors[0]
+        return self._squares / divisors[:, None] / max(mass, 1e-100) ** 2
+
     def add_walkers(self, walkers: np.ndarray, states: Weighted) -> None:
         """Observe the first term once for each distinct walker, which may own several states."""
         terms, second = self._moments(states)
