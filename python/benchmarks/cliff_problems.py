@@ -85,7 +85,9 @@ def switch(response: Callable[[Array], Array], thresholds: Array, measured: bool
     problem = model(forward, [0, 0], NOISE, 1, levels=4, cost=8.0 ** np.arange(4))
     if not measured:
         likelihood = tw.Gaussian([0], sd=NOISE, observed=[0])
-        problem = replace(problem, likelihood=likelihood, quantity=lambda x, outputs: outputs[:, 1:])
+        problem = replace(
+            problem, likelihood=likelihood, quantity=lambda x, outputs: outputs[:, 1:]
+        )
     return by_quadrature(problem, (-1, 1, 20_000))
 
 

@@ -54,7 +54,9 @@ class Cliffs:
         suspects = [beside_seams(scale, sample, outside, least, rng), _odd(scale, outside, least)]
         self.near |= any(map(len, suspects)) or _is_on_a_plateau(scale, sample, self._extremes)
         # A curved ridge has steep sides too, so a fall alone is not taken for a cliff.
-        points = model.predicted(Cloud.join([*suspects, _past_falls(model, sample, outside, least)]))
+        points = model.predicted(
+            Cloud.join([*suspects, _past_falls(model, sample, outside, least)])
+        )
         if len(points):
             finest = model.at_finest(points.z)
             # Weight that the finest level takes away is left to the sample: walkers do go there.

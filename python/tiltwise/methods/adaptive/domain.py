@@ -1,4 +1,7 @@
-"""Keep predicted rates positive and probabilities below 1: a likelihood may have no value beyond."""
+"""Keep predicted rates above 0, and probabilities below 1: a likelihood may have no value beyond.
+
+A correction is added, so it can overshoot wherever an output is close to such a bound.
+"""
 
 from dataclasses import dataclass
 
@@ -6,27 +9,39 @@ import numpy as np
 
 from tiltwise.checks import Array
 
-_LEFT = 0.25  # of the way from a solved output to its bound
+_MOST_LEFT = 0.25
 
 
 @dataclass(frozen=True)
 class Domain:
-    """Which outputs have been at least 0 in every solve, and which of those at most 1."""
+    """For each output, the share of its distance from 0, and from 1, that a correction must leave.
 
-    positive: np.ndarray
-    fractional: np.ndarray
+    It is NaN if some solve has been beyond that bound.
+    """
+
+    left: Array  # (2, outputs)
 
     @staticmethod
     def of(outputs: Array) -> Domain:
-        positive = ~(outputs < 0).any(axis=0)
-        return Domain(positive, positive & ~(outputs > 1).any(axis=0))
+        return Domain(np.where(_are_within(outputs), _MOST_LEFT, np.nan))
 
-    def given(self, outputs: Array) -> Domain:
-        seen = Domain.of(outputs)
-        return Domain(self.positive & seen.positive, self.fractional & seen.fractional)
+    def given(self, coarse: Array, fine: Array) -> Domain:
+        """With room to go twice as close to a bound as these solves do."""
+        with np.errstate(all="ignore"):
+            shares = np.fmin.reduce(_distances(fine) / _distances(coarse), axis=1, initial=1)
+        left = np.minimum(self.left, shares / 2)
+        return Domain(np.where(_are_within(coarse) & _are_within(fine), left, np.nan))
 
     def kept(self, predicted: Array, solved: Array) -> Array:
-        """Predictions that go only part of the way to a bound from the outputs `solved`."""
-        low = np.where(self.positive & (solved >= 0), _LEFT * solved, -np.inf)
-        high = np.where(self.fractional & (solved <= 1), 1 - _LEFT * (1 - solved), np.inf)
-        return np.clip(predicted, low, high)
+        """The `predicted` outputs, as far as those `solved` at the same points allow."""
+        distances = _distances(solved)
+        low, high = np.where(distances >= 0, self.left[:, None] * distances, np.nan)
+        return np.fmin(np.fmax(predicted, low), 1 - high)
+
+
+def _distances(outputs: Array) -> Array:
+    return np.array([outputs, 1 - outputs])
+
+
+def _are_within(outputs: Array) -> np.ndarray:
+    return np.logical_and.accumulate(~(_distances(outputs) < 0).any(axis=1))

@@ -126,7 +126,8 @@ class Ladder:
         # The rate too must be judged on points that it has not seen.
         errors = fit.held_out + (rate - rates_without)[:, None] * below
         rungs = *self.rungs, Rung(rate, fit, differences, errors, weights)
-        return replace(self, rungs=rungs, domain=self.domain and self.domain.given(solved[-1]))
+        domain = self.domain and self.domain.given(solved[0], solved[-1])
+        return replace(self, rungs=rungs, domain=domain)
 
     def _climb(self, z: Array, solved: list[Array], top: int) -> Array:
         outputs = solved[0]
