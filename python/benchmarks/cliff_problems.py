@@ -91,13 +91,17 @@ def switch(response: Callable[[Array], Array], thresholds: Array, measured: bool
     return by_quadrature(problem, (-1, 1, 20_000))
 
 
+def step(height: float) -> Callable[[Array], Array]:
+    return lambda excess: np.where(excess > 0, height, 0.0)
+
+
 def shallow_step() -> Case:
     """A drop of 5 nats, where the log likelihood scatters by 4."""
-    return with_sensors(switch(lambda excess: 3.2 * (excess > 0), 1.5 - SHRINKING), 30)
+    return with_sensors(switch(step(3.2), 1.5 - SHRINKING), 30)
 
 
 def step_at_the_finest_level() -> Case:
-    return with_sensors(switch(lambda excess: 4.0 * (excess > 0), 1.5 - ONLY_THE_FINEST), 8)
+    return with_sensors(switch(step(4.0), 1.5 - ONLY_THE_FINEST), 8)
 
 
 def step_among_bends() -> Case:
@@ -107,7 +111,7 @@ def step_among_bends() -> Case:
 
 def step_from_afar() -> Case:
     """The coarse levels put it far outside the posterior."""
-    return with_sensors(switch(lambda excess: 4.0 * (excess > 0), 1 + 7 * SHRINKING), 1)
+    return with_sensors(switch(step(4.0), 1 + 7 * SHRINKING), 1)
 
 
 def runaway_at_the_finest_level() -> Case:
@@ -117,7 +121,7 @@ def runaway_at_the_finest_level() -> Case:
 
 def predicted_flag() -> Case:
     """The quantity is the chance that a threshold is passed."""
-    return with_sensors(switch(lambda excess: 1.0 * (excess > 0), 1.5 + SHRINKING, False), 14)
+    return with_sensors(switch(step(1.0), 1.5 + SHRINKING, False), 14)
 
 
 def three_valves() -> Case:

@@ -10,6 +10,7 @@ from scipy import stats
 from unseen_problems import drug_absorption
 
 import tiltwise as tw
+from tiltwise.methods.adaptive.production import Production
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -47,6 +48,13 @@ def test_ledger_counts_every_solve(name):
     assert ledger.solves.tolist() == [counts[level] for level in range(problem.levels)]
     assert ledger.solves[-1] > 0 and ledger.work == ledger.solves @ problem.costs
     assert sum(phase.work for phase in ledger.phases.values()) == ledger.work
+
+
+def test_a_small_sample_takes_few_requests_so_many_workers_stay_busy(monkeypatch):
+    step, steps = Production.step, []
+    monkeypatch.setattr(Production, "step", lambda *arguments: steps.append(step(*arguments)))
+    assert tw.estimate(toy(), rng=0).converged
+    assert len(steps) <= 6
 
 
 def test_a_seed_gives_the_same_bits_and_another_does_not():

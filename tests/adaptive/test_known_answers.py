@@ -1,8 +1,4 @@
-"""The default method against answers found without it, and the same checks on broken methods.
-
-Each check has a false-alarm rate of at most FALSE_ALARM if stated errors are right. Their own
-noise is allowed for by Student's t with the fewest degrees of freedom that a converged run has.
-"""
+"""The default method against answers found without it, and the same checks on broken methods."""
 
 import dataclasses
 
@@ -25,9 +21,10 @@ from known_answers import by_quadrature, linear_gaussian
 from scipy import stats
 from survey_problems import feeding_trials
 from unseen_problems import drug_absorption, unknown_roughness
+from verdicts import FALSE_ALARM, is_right, limit
 
 import tiltwise as tw
-from tiltwise.methods.adaptive import corrections, explore, run, sampler
+from tiltwise.methods.adaptive import explore, run, sampler
 from tiltwise.methods.adaptive.corrections import Corrections
 from tiltwise.methods.adaptive.scouts import Scouts
 from tiltwise.methods.adaptive.stopping import Stopping
@@ -35,23 +32,9 @@ from tiltwise.numerics import straighten
 from tiltwise.numerics.annealing import Annealer, Trial
 from tiltwise.problems import BENCHMARKS
 
-FALSE_ALARM = 1e-4
-FEWEST_DOF = 10
 SLOW = {"bent_in_thirty", "bent_in_five_hundred"}  # benchmarks/honesty.py runs them
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-
-def limit(comparisons):
-    return stats.t.isf(FALSE_ALARM / 2 / comparisons, FEWEST_DOF)
-
-
-def is_right(result, case):
-    z = np.append(
-        (result.mean - case.mean) / result.error,
-        (result.log_evidence - case.log_evidence) / result.log_evidence_error,
-    )
-    return result.converged and np.abs(z).max() < limit(z.size)
 
 
 def covers_often_enough(case, runs=40):
@@ -157,32 +140,6 @@ def test_outputs_that_all_but_vanish_overflow_nothing(levels):
         levels=levels,
     )
     assert all(is_right(tw.estimate(problem, rng=seed), case) for seed in range(4))
-
-
-CLIFFS = ["tipping_point", "finest_moves_a_threshold"]
-
-
-@pytest.mark.parametrize("name", [*CLIFFS, "saturated_sensor"])
-def test_a_posterior_that_ends_at_a_cliff_ends_at_the_finest_level_s(name):
-    case = CASES[name]()
-    assert all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(16))
-
-
-def test_a_hard_edge_elsewhere_hides_no_cliff():
-    case = CASES["tipping_point"]()
-
-    def likelihood(x, outputs):
-        return np.where(x[:, 0] < -2, -np.inf, case.problem.likelihood(x, outputs))
-
-    problem = dataclasses.replace(case.problem, likelihood=likelihood)
-    assert all(is_right(tw.estimate(problem, rng=seed), case) for seed in range(16))
-
-
-@pytest.mark.parametrize("name", CLIFFS)
-def test_that_check_catches_a_method_that_looks_for_no_cliffs(name, monkeypatch):
-    monkeypatch.setattr(corrections, "moves_a_cliff", lambda *arguments: False)
-    case = CASES[name]()
-    assert not all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(16))
 
 
 def test_a_centred_population_seen_through_counts():

@@ -33,10 +33,11 @@ class Domain:
         return Domain(np.where(_are_within(coarse) & _are_within(fine), left, np.nan))
 
     def kept(self, predicted: Array, solved: Array) -> Array:
-        """The `predicted` outputs, as far as those `solved` at the same points allow."""
-        distances = _distances(solved)
-        low, high = np.where(distances >= 0, self.left[:, None] * distances, np.nan)
-        return np.fmin(np.fmax(predicted, low), 1 - high)
+        """The `predicted` outputs, but those that overshoot are put back towards the `solved`."""
+        room = _distances(solved)
+        too_low, too_high = (room >= 0) & (_distances(predicted) < self.left[:, None] * room)
+        low, high = _MOST_LEFT * room
+        return np.where(too_low, low, np.where(too_high, 1 - high, predicted))
 
 
 def _distances(outputs: Array) -> Array:

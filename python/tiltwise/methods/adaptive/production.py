@@ -93,7 +93,7 @@ class Production:
         return harvest
 
     def _expected(self) -> Array:
-        """The terms' variances by the pilots. What they missed at one level may recur at the next."""
+        """The terms' variances by the pilots. What they missed at a level may recur above it."""
         expected = self.predicted.copy()
         missed = self.tally.mean_squares - _CHANCE * self.predicted
         for stage in range(1 + self.emulated, len(expected) - 1):
