@@ -1,5 +1,7 @@
 """Likelihoods that have no value at negative rates, or at probabilities over 1."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from hard_problems import model
@@ -9,6 +11,8 @@ from verdicts import is_right
 
 import tiltwise as tw
 from tiltwise.methods.adaptive.domain import Domain
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 TIMES = np.array([0.5, 1, 2, 4, 8])
 COUNTS = np.array([78, 60, 39, 13, 2])
@@ -40,6 +44,28 @@ def coarse_levels_serve(case):
 @pytest.mark.parametrize("noise", LIKELIHOODS)
 def test_coarse_levels_serve_for_counts_and_logarithms(noise):
     assert coarse_levels_serve(decay(noise))
+
+
+def test_and_for_counts_that_are_zero_ahead_of_a_front():
+    def forward(x, level):
+        lag = np.exp(x[:, :1] / 4) * TIMES * (1 + 0.2 / 2**level)
+        return np.exp(x[:, 1:] / 4) * -(np.minimum(lag - 5, 0) ** 3)  # its zeros are −0.0
+
+    def likelihood(x, rates):
+        return stats.poisson.logpmf([88, 61, 25, 1, 0], rates).sum(axis=1)
+
+    problem = model(forward, [0], 1, levels=4, likelihood=likelihood)
+    assert coarse_levels_serve(by_quadrature(problem, (-2, 1, 300), (-2, 2, 200)))
+
+
+def test_outputs_whose_squares_underflow():
+    case = decay("log-normal")
+    problem = dataclasses.replace(
+        case.problem,
+        forward=lambda x, level: 1e-170 * case.problem.forward(x, level),
+        likelihood=lambda x, outputs: case.problem.likelihood(x, outputs / 1e-170),
+    )
+    assert is_right(tw.estimate(problem, rng=0), case)
 
 
 def test_that_check_catches_corrections_that_overshoot(monkeypatch):

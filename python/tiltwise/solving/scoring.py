@@ -30,6 +30,7 @@ class Scorer:
         self._lengths = {"likelihood": 1}
         self._worked: set[str] = set()
         self.has_excluded = False  # whether the likelihood has ruled out a successful solve
+        self.has_hard_edges = False  # and by being zero, not by having no value
         self.units: Array | float = 1.0
         self.quantity_shape: tuple[int, ...] = (problem.dimension,)
 
@@ -47,6 +48,7 @@ class Scorer:
             if exact:
                 self._require("likelihood", (values < np.inf) | failed(outputs), x, values)
             values[values < _AS_GOOD_AS_ZERO] = -np.inf
+            self.has_hard_edges |= bool(np.isneginf(values).any())
             self.has_excluded |= bool((~np.isfinite(values) & ~failed(outputs)).any())
         return np.where(values < np.inf, values, -np.inf)
 

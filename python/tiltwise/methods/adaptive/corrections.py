@@ -80,7 +80,7 @@ class Corrections:
     def doubt_at(self, cloud: Cloud, beta: float) -> float:
         """The misfit that the ladder leaves at a cloud of predicted outputs."""
         return sum(
-            misfit(self.scorer, cloud, self.ladder.errors(level), rung.weights, beta)
+            self._misfit(cloud, self.ladder.errors(level), rung.weights, beta)
             for level, rung in enumerate(self.ladder.rungs, start=self.ladder.base + 1)
         )
 
@@ -211,6 +211,9 @@ class Corrections:
         cloud = model.predicted(model.score(self._cloud.z, self._cloud.outputs))
         errors = self.ladder.errors(self.ladder.top)
         return (
-            misfit(self.scorer, cloud, errors, rung.weights, self._beta),
-            misfit(self.scorer, cloud, rung.differences, rung.weights, self._beta),
+            self._misfit(cloud, errors, rung.weights, self._beta),
+            self._misfit(cloud, rung.differences, rung.weights, self._beta),
         )
+
+    def _misfit(self, cloud: Cloud, errors: Array, weights: Array, beta: float) -> float:
+        return misfit(self.scorer, cloud, errors, weights, beta, domain=self.ladder.domain)

@@ -8,6 +8,7 @@ what errors of that size do in general.
 import numpy as np
 
 from tiltwise.checks import Array
+from tiltwise.methods.adaptive.domain import Domain
 from tiltwise.numerics.moves import Cloud
 from tiltwise.solving.scoring import Scorer
 
@@ -25,18 +26,27 @@ def spread_over(residuals: Array, weights: Array, count: int) -> Array:
 
 
 def misfit(
-    scorer: Scorer, cloud: Cloud, residuals: Array, weights: Array, beta: float, wary: bool = False
+    scorer: Scorer,
+    cloud: Cloud,
+    residuals: Array,
+    weights: Array,
+    beta: float,
+    wary: bool = False,
+    domain: Domain | None = None,
 ) -> float:
     """The variance that such errors add to beta · log likelihood, over a cloud at `beta`.
 
     For Gaussian noise that fits the data it is beta · |residual / sd|², and reweighting to remove
     the errors keeps an ESS of about exp(−misfit). The cloud holds predicted outputs.
     If `wary`, the worst few errors count for more: they may be all that there is of a small mode.
+    A `domain` is one that the predictions are kept in, whatever their errors.
     """
     count = max(_PAIRS, min(len(residuals), 4 * _PAIRS))
     cloud = cloud[np.arange(count) % len(cloud)]
     errors = spread_over(residuals, weights, count)
-    up, down = (scorer.log_likelihood(cloud.z, cloud.outputs + sign * errors) for sign in (1, -1))
+    erring = [cloud.outputs + sign * errors for sign in (1, -1)]
+    erring = [domain.kept(outputs, cloud.outputs) for outputs in erring] if domain else erring
+    up, down = (scorer.log_likelihood(cloud.z, outputs) for outputs in erring)
     kept = np.isfinite(up) & np.isfinite(down) & np.isfinite(cloud.log_likelihood)
     up, down = (beta * (moved[kept] - cloud.log_likelihood[kept]) for moved in (up, down))
     with np.errstate(over="ignore"):

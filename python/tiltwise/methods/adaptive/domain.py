@@ -41,7 +41,7 @@ class Domain:
 
 
 def _distances(outputs: Array) -> Array:
-    return np.array([outputs, 1 - outputs])
+    return np.array([outputs + 0.0, 1 - outputs])  # −0.0 would turn a ratio's sign
 
 
 def _are_within(outputs: Array) -> np.ndarray:

@@ -72,7 +72,8 @@ class Likeness:
         if type(likelihood) is Gaussian:
             return likelihood
         has_edges = self._scorer.has_excluded and not self.scales.any()
-        return _about(self._posterior.outputs) if has_edges or not self.reading.free.any() else None
+        is_flat = has_edges or not self.reading.free.any() or len(self._axes[0]) == 0
+        return _about(self._posterior.outputs) if is_flat else None
 
     @cached_property
     def _axes(self) -> tuple[Array, Array]:

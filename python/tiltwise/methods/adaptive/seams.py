@@ -31,14 +31,15 @@ class Scale(NamedTuple):
     @staticmethod
     def of(model: BaseLevel, sample: Cloud) -> Scale:
         values = np.nan_to_num(model.scorer.quantity(sample.z, model.predicted(sample).outputs))
-        return Scale(model, values.std(axis=0) + 1e-9 * np.abs(values).max(axis=0) + 1e-300)
+        sizes = np.abs(values).max(axis=0) + 1e-290  # their squares may overflow
+        return Scale(model, sizes * ((values / sizes).std(axis=0) + 1e-9))
 
     def effects(self, cloud: Cloud, outputs: Array) -> tuple[Array, Array]:
         """The rise in log likelihood, and the quantity's move, from a cloud's predicted outputs."""
         scorer = self.model.scorer
         before, after = (scorer.quantity(cloud.z, o) for o in (cloud.outputs, outputs))
         with np.errstate(invalid="ignore", over="ignore"):
-            rises = scorer.log_likelihood(cloud.z, outputs) - cloud.log_likelihood
+            rises = scorer.probe(scorer.problem.prior_map(cloud.z), outputs) - cloud.log_likelihood
             moves = np.abs(after - before) / self.sd
         return np.nan_to_num(rises), np.nan_to_num(moves).max(axis=1)
 

@@ -66,7 +66,8 @@ class Searcher:
         doubt = min(survey.corrections.doubt + own, _MOST_DOUBT)
         self.beta = max(1 - np.sqrt(doubt / (self.start.log_likelihood.var() + 1e-9)), _FLATTEST)
         # Flattening can't widen a hard edge, so there more weight goes to plain draws.
-        self._defence = 1.0 if survey.has_edges else _LEAST_DEFENCE + doubt / 2
+        has_edges = survey.has_edges or survey.scorer.has_excluded
+        self._defence = 1.0 if has_edges else _LEAST_DEFENCE + doubt / 2
 
     def search(self, reference: Reference, draws: int) -> Search:
         """Look for tails that the latest cloud lacks, and add a cloud that has them.

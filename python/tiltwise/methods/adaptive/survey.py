@@ -34,7 +34,7 @@ class Survey:
     @property
     def has_edges(self) -> bool:
         """Whether levels that agree at every pilot might yet differ greatly in a strip."""
-        return self.scorer.has_excluded or (self.cliffs.near and not self.model.exact)
+        return self.scorer.has_hard_edges or (self.cliffs.near and not self.model.exact)
 
     def sample(self, beta: float) -> Cloud:
         return self.population.sample(self.size, beta, self.rng)
