@@ -47,8 +47,10 @@ def test_coarse_levels_serve_for_counts_and_logarithms(noise):
 
 
 def test_and_for_counts_that_are_zero_ahead_of_a_front():
+    """Coarse fronts run ahead. If they lagged, they would rule out what the finest allows."""
+
     def forward(x, level):
-        lag = np.exp(x[:, :1] / 4) * TIMES * (1 + 0.2 / 2**level)
+        lag = np.exp(x[:, :1] / 4) * TIMES * (1 - 0.2 / 2**level)
         return np.exp(x[:, 1:] / 4) * -(np.minimum(lag - 5, 0) ** 3)  # its zeros are −0.0
 
     def likelihood(x, rates):
