@@ -31,7 +31,7 @@ _MOST_NUMBERS = 2**22  # in one step's arrays
 _TAME, _FARTHEST = 6.0, 30.0  # in posterior standard deviations
 _MOST_HARVESTED = 4096
 _MOST_KEPT = 20_000
-_CHANCE, _RECURS = 4.0, 0.5  # a measured variance over the predicted; a strip at first order
+_CHANCE, _RECURS = 30.0, 0.5  # a measured variance over the predicted; a strip at first order
 _SURPRISE = 4.0  # a region met once in N, two standard deviations from the mean
 
 
