@@ -15,7 +15,7 @@ from tiltwise.methods.adaptive import production, seams
 from tiltwise.methods.adaptive.cliffs import Cliffs
 from tiltwise.problems import BENCHMARKS
 
-RUNS = 12
+RUNS = 16
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -25,8 +25,8 @@ def case_of(name):
     return CASES[name]()
 
 
-def is_always_right(case, runs=RUNS):
-    return all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(runs))
+def is_always_right(case):
+    return all(is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(RUNS))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -38,7 +38,7 @@ def test_the_posterior_has_the_finest_level_s_threshold(name):
 @pytest.mark.parametrize("name", sorted(CASES.keys() - {"saturated_sensor"}))
 def test_that_check_catches_a_method_that_looks_for_no_cliffs(name, monkeypatch):
     monkeypatch.setattr(Cliffs, "look", lambda *arguments: None)
-    assert not is_always_right(case_of(name), runs=4 * RUNS)
+    assert not is_always_right(case_of(name))
 
 
 def test_a_hard_edge_elsewhere_hides_no_cliff():
@@ -48,7 +48,7 @@ def test_a_hard_edge_elsewhere_hides_no_cliff():
         return np.where(x[:, 0] < -2, -np.inf, case.problem.likelihood(x, outputs))
 
     problem = dataclasses.replace(case.problem, likelihood=likelihood)
-    assert is_always_right(dataclasses.replace(case, problem=problem), runs=16)
+    assert is_always_right(dataclasses.replace(case, problem=problem))
 
 
 def test_a_cliff_that_only_a_later_review_sees_is_acted_on(monkeypatch):
