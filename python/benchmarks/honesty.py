@@ -19,6 +19,7 @@ import fresh_problems
 import funnel_problems
 import hard_problems
 import numpy as np
+import rare_problems
 import survey_problems
 import unseen_problems
 from known_answers import Case
@@ -30,11 +31,12 @@ LEAST_COVERAGE, WORST_ERROR = 0.9, 6
 GRID_ERROR = 1e-6  # granted to answers by quadrature or algebra, in sd and in the log evidence
 
 CASES = hard_problems.CASES | cliff_problems.CASES | funnel_problems.CASES | survey_problems.CASES
-CASES |= unseen_problems.CASES | fresh_problems.CASES | field_problems.CASES
+CASES |= unseen_problems.CASES | fresh_problems.CASES | field_problems.CASES | rare_problems.CASES
 # These were written without sight of the method, but it has since been changed to get them right.
 TUNED = [
     *hard_problems.CASES,
     *cliff_problems.CASES,
+    *rare_problems.CASES,
     *funnel_problems.CASES,
     "drug_absorption",
     "pollution_source",

@@ -13,6 +13,7 @@ from verdicts import FALSE_ALARM, is_right
 import tiltwise as tw
 from tiltwise.methods.adaptive import production, seams
 from tiltwise.methods.adaptive.cliffs import Cliffs
+from tiltwise.methods.adaptive.rarities import Rarities
 from tiltwise.problems import BENCHMARKS
 
 RUNS = 16
@@ -38,6 +39,7 @@ def test_the_posterior_has_the_finest_level_s_threshold(name):
 @pytest.mark.parametrize("name", sorted(CASES.keys() - {"saturated_sensor"}))
 def test_that_check_catches_a_method_that_looks_for_no_cliffs(name, monkeypatch):
     monkeypatch.setattr(Cliffs, "look", lambda *arguments: None)
+    monkeypatch.setattr(Rarities, "allow_for", lambda self, summary, count: summary)
     assert not is_always_right(case_of(name))
 
 

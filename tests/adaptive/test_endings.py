@@ -110,6 +110,7 @@ def test_failures_that_an_emulator_cannot_see_do_not_restart_a_run_without_end()
 
 def test_a_quantity_with_no_mean_does_not_converge():
     falls_short(toy(quantity=lambda x, outputs: np.exp(x[:, 1] ** 2)), "heavy tails")
+    falls_short(toy(quantity=lambda x, outputs: np.c_[x, np.exp(x[:, 1] ** 2)]), "heavy tails")
 
 
 def test_an_event_that_was_never_seen_is_not_called_impossible():

@@ -155,6 +155,11 @@ def _singular(matrix: Array) -> tuple[Array, Array, Array]:
     return matrix @ (vectors / np.sqrt(spectrum)), spectrum, vectors
 
 
+def median(values: Array) -> Array:
+    """Of each column's numbers; 0 if it has none."""
+    return np.ma.median(np.ma.masked_invalid(values), axis=0).filled(0)
+
+
 def spread(values: Array) -> Array:
     """Each column's standard deviation; 1 for a column that is constant up to rounding."""
     sd = values.std(axis=0)

@@ -66,6 +66,7 @@ class Solver:
         self._cutter = Cutter(problem, self.costs, parallel=dispatcher is not None)
         self._accounts: dict[str, Accounts] = defaultdict(lambda: Accounts(self.costs))
         self._work_shown = 0.0
+        self._forgiving = False
         self._phase = ""
         self._phase_began = time.perf_counter()
 
@@ -78,6 +79,15 @@ class Solver:
             yield
         finally:
             self._enter(outer)
+
+    @contextmanager
+    def forgiving(self) -> Iterator[None]:
+        """For solves far from the posterior: a failure is counted, and has no other effect."""
+        last_failure, self._forgiving = self.last_failure, True
+        try:
+            yield
+        finally:
+            self.last_failure, self._forgiving = last_failure, False
 
     def ledger(self) -> Ledger:
         self._enter(self._phase)
@@ -185,7 +195,8 @@ class Solver:
             ) from batch.error
 
     def _is_fatal(self, level: int) -> bool:
-        return level >= self.problem.finest and self.problem.on_failure == "raise"
+        raises = self.problem.on_failure == "raise" and not self._forgiving
+        return raises and level >= self.problem.finest
 
     def _note_failure(self, request: _Request, row: int) -> None:
         where = located(request.x[row : row + 1], request.level)

@@ -9,7 +9,7 @@ from tiltwise.checks import Array
 from tiltwise.methods.adaptive.discrepancy import influence, misfit, spread_over
 from tiltwise.methods.adaptive.emulation import Emulation
 from tiltwise.methods.adaptive.ladder import Ladder
-from tiltwise.numerics.regression import spread
+from tiltwise.numerics.regression import median, spread
 
 _SLOWEST_RATE = 0.9
 _FEW_PILOTS = 4
@@ -21,10 +21,10 @@ class Forecast:
         self.emulation, survey = emulation, emulation.survey
         self.scorer, self.problem, self.model = survey.scorer, survey.problem, survey.model
         self.ladder, self._pilots = self.model.ladder, survey.corrections.pilots
-        self._solved = survey.sample(1.0)
-        self.cloud = self.model.predicted(self._solved)
+        self.solved = survey.sample(1.0)
+        self.cloud = self.model.predicted(self.solved)
         self.values = self.scorer.quantity(self.cloud.z, self.cloud.outputs, self.model.exact)
-        self.centre = np.ma.median(np.ma.masked_invalid(self.values), axis=0).filled(0)
+        self.centre = median(self.values)
         self.values = np.where(np.isnan(self.values), self.centre, self.values)
         self.scale = spread(self.values)
 
@@ -66,7 +66,7 @@ class Forecast:
         rate = self.rate(ladder)
         if rate is None:
             return None
-        rest = ladder.difference(self.cloud.z, self._solved.outputs, ladder.top) * rate / (1 - rate)
+        rest = ladder.difference(self.cloud.z, self.solved.outputs, ladder.top) * rate / (1 - rate)
         shares = self._response(rest, np.ones(len(rest)))[:, 1:]
         return np.sqrt(shares.mean(axis=0) ** 2 + shares.var(axis=0) / len(shares))
 

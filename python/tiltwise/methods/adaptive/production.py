@@ -13,6 +13,7 @@ from tiltwise.methods.adaptive.allocation import Allocation
 from tiltwise.methods.adaptive.forecast import Forecast
 from tiltwise.methods.adaptive.harvest import Harvest
 from tiltwise.methods.adaptive.keeper import Keeper
+from tiltwise.methods.adaptive.rarities import Rarities
 from tiltwise.methods.adaptive.sampler import Sampler
 from tiltwise.methods.adaptive.surrogate import BaseLevel
 from tiltwise.methods.adaptive.tally import Summary, Tally, Weighted
@@ -36,7 +37,9 @@ _SURPRISE = 4.0  # a region met once in N, two standard deviations from the mean
 
 
 class Production:
-    def __init__(self, forecast: Forecast, sampler: Sampler, streams: Streams) -> None:
+    def __init__(
+        self, forecast: Forecast, sampler: Sampler, rarities: Rarities, streams: Streams
+    ) -> None:
         annealer, trial, caution = sampler
         self.base = base = forecast.model
         self.annealer, self.trial, self.streams = annealer, trial, streams
@@ -44,7 +47,7 @@ class Production:
         self.emulated = not isinstance(annealer.model, BaseLevel)
         self.levels = range(base.ladder.base - self.emulated, self.problem.levels)
         self.predicted, self._scale = forecast.term_variances, forecast.scale
-        self._credits = forecast.credits
+        self._credits, self._rarities = forecast.credits, rarities
         self.tally = Tally(len(self.levels), forecast.centre)
         self._trial_values = self._values(
             0, self._predicted(trial.cloud), np.ones(len(trial.cloud))
@@ -72,7 +75,8 @@ class Production:
         # The bias from regions that exploration found and the walkers have yet to reach.
         missed = self.trial.unreached(summary.size) / len(self.trial.cloud)
         bias = np.append(missed.sum(), missed @ np.nan_to_num(self._trial_values - summary.mean))
-        return replace(summary, variance=summary.variance + extra + bias**2)
+        summary = replace(summary, variance=summary.variance + extra + bias**2)
+        return self._rarities.allow_for(summary, self.tally.counts[-1])
 
     def step(self, summary: Summary | None) -> None:
         """Take more observations, guided by the last summary. Raises if none can be afforded."""
@@ -112,13 +116,16 @@ class Production:
         return more
 
     def _next(self, summary: Summary) -> Array:
-        varies = np.append(False, summary.sd > 1e-12 * np.abs(summary.mean))
+        hidden = np.append(0, summary.unseen_sd * self._rarities.hidden) ** 2
+        varies = np.append(False, summary.sd > 1e-12 * np.abs(summary.mean)) | (hidden > 0)
         varies[0] = not varies.any()
-        scale = np.append(1.0, summary.sd**2)[varies]
+        scale = np.append(1.0, summary.sd**2 + summary.unseen_sd**2)[varies]
         # The components that lag furthest behind their posterior spread decide.
         lag = summary.variance[varies] / scale + 1e-100
         votes = (lag / lag.max()) ** 4
-        variances = summary.term_variances[:, varies] / scale @ (votes / votes.sum())
+        by_component = summary.term_variances.copy()
+        by_component[-1] += hidden
+        variances = by_component[:, varies] / scale @ (votes / votes.sum())
         variances[0] = max(variances[0], 0.1 / self._states)
         more = self._allocation().more(self.tally.counts, variances)
         more[1:] = np.maximum.accumulate(more[:0:-1])[::-1]

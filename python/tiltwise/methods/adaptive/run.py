@@ -12,6 +12,7 @@ from tiltwise.methods.adaptive.cliffs import CoarseError
 from tiltwise.methods.adaptive.explore import Explorer
 from tiltwise.methods.adaptive.forecast import Forecast
 from tiltwise.methods.adaptive.production import Production
+from tiltwise.methods.adaptive.rarities import Rarities
 from tiltwise.methods.adaptive.sampler import Sampler, build_sampler
 from tiltwise.methods.adaptive.stopping import Stopping, Verdict
 from tiltwise.methods.adaptive.survey import Survey
@@ -86,7 +87,7 @@ class _Run:
             verdict = self.stopping.judge(summary, self.solver.work - self._began)
             if verdict is not None:
                 return verdict
-            tolerance = self.stopping.tolerance(np.abs(summary.mean), summary.sd)
+            tolerance = self.stopping.tolerance(np.abs(summary.mean), summary.goal_sd)
             self.progress.accuracy(self.stopping.error(summary), tolerance)
             if self.solver.work > _REVIEW_GROWTH * self._reviewed:
                 self._review(summary)
@@ -114,8 +115,10 @@ class _Run:
             sampler = self._sampler(sample)
             self.forecast = forecast = Forecast(self.explorer.emulation)
             self.mesh_error = forecast.mesh_error()
-            self.production = Production(forecast, sampler, self.streams)
-        self.stopping = Stopping(self.goal, np.ptp(self._prior_values(), axis=0), self.scorer.units)
+            assert self.explorer.prior_cloud is not None
+            rarities = Rarities.find(forecast.model, forecast.solved, self.explorer.prior_cloud)
+            self.production = Production(forecast, sampler, rarities, self.streams)
+        self.stopping = Stopping(self.goal, self.scorer.units)
         self._began = self._reviewed = self.solver.work
         self._thorough = sample is not None
 

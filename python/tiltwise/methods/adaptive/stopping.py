@@ -6,10 +6,9 @@ import numpy as np
 
 from tiltwise.checks import Array
 from tiltwise.goal import DEFAULT_ACCURACY, Goal
-from tiltwise.methods.adaptive.tally import Summary
+from tiltwise.methods.adaptive.tally import FEWEST_DOF, ROUNDING, Summary
 
 MOST_SAMPLES = 40_000  # times the default goal's: 200 times its accuracy
-_FEWEST_DOF = 10
 _ROOM = 2.0
 _PATIENCE = 64  # how much a sample may grow while only its diagnostics fail
 _REPAIR_PATIENCE = 12
@@ -27,18 +26,15 @@ class Verdict:
 
 
 class Stopping:
-    """`prior_range` is how far each component of the quantity ranged over draws from the prior."""
-
-    def __init__(self, goal: Goal, prior_range: Array, units: Array | float) -> None:
-        self.goal, self.prior_range, self._units = goal, prior_range, units
-        self._first_size = self._doubted_at = self._default_met_at = 0.0
+    def __init__(self, goal: Goal, units: Array | float) -> None:
+        self.goal, self._units = goal, units
+        self._first_size = self._doubted_at = self._doubted_work = self._default_met_at = 0.0
         self._least_variance = np.inf
+        self._awaited_events = False  # once they come, it takes longer to count enough
         self._doubted_errors: Array | float = 0.0
 
     def error(self, summary: Summary) -> Array:
-        """A component that never varied may yet do so, in a region too rare to have been met."""
-        rarity = max(summary.variance[0], 1 / summary.size)
-        return self.errors(summary)[1:] + 1.5 * rarity * self._unseen_range(summary)
+        return self.errors(summary)[1:]
 
     def errors(self, summary: Summary) -> Array:
         """Of the log evidence and the mean.
@@ -56,21 +52,27 @@ class Stopping:
     def judge(self, summary: Summary, work: float) -> Verdict | None:
         """`work` is what the samples behind the summary cost. None means go on."""
         self._first_size = self._first_size or summary.size
-        error, stuck = self.error(summary), self._unseen_range(summary) > 0
+        error, stuck = self.error(summary), summary.stuck
         # A mean near zero could stray far enough by chance to meet a relative tolerance.
-        tolerance = self.tolerance(np.abs(summary.mean) - 3 * error, summary.sd)
+        tolerance = self.tolerance(np.abs(summary.mean) - 3 * error, summary.goal_sd)
         met = error <= tolerance
         met |= (summary.sd <= _rounding(summary)) & ~stuck & (error <= _rounding(summary))
         # Uneven weights make a rough error bar, which will do if it has room to be wrong.
-        roomy = (_ROOM * error <= tolerance).all() and summary.evenness[0] < 2 * _FEWEST_DOF
-        if met.all() and _reliable(summary, _FEWEST_DOF / (_ROOM if roomy else 1)):
+        roomy = (_ROOM * error <= tolerance).all() and summary.evenness[0] < 2 * FEWEST_DOF
+        if met.all() and _reliable(summary, FEWEST_DOF / (_ROOM if roomy else 1)):
             return Verdict(True, "the tolerance is met")
         if (met | stuck).all():
             if not self._doubted_at:
-                self._doubted_at = summary.size
-                self._doubted_errors = np.sqrt(summary.variance) * met.all()
-            if summary.size > _PATIENCE * self._doubted_at:
-                return Verdict(False, _HEAVY_TAILS if met.all() else _NEVER_VARIED)
+                self._doubted_at, self._doubted_work = summary.size, work
+                common = np.append(True, summary.unseen_sd == 0)
+                self._doubted_errors = np.sqrt(summary.variance) * common * met.all()
+            self._awaited_events |= bool(stuck.any())
+            patience = _MOST_GROWTH if self._awaited_events and not stuck.any() else _PATIENCE
+            futile = (error > _PATIENCE * tolerance)[~met].any()
+            if summary.size > patience * self._doubted_at or (
+                futile and work > _PATIENCE * self._doubted_work
+            ):
+                return Verdict(False, _HEAVY_TAILS if met.all() else _RARE_EVENT)
         if self.goal.max_work is None:
             return self._hopeless(summary, error, ~met & ~stuck, work)
         return None
@@ -85,16 +87,16 @@ class Stopping:
         waited = 0 < _REPAIR_PATIENCE * self._doubted_at < summary.size
         blown = summary.variance[0] > _BLOW_UP * self._least_variance
         self._least_variance = min(self._least_variance, summary.variance[0])
-        return bool((waited or blown) and summary.evenness[0] < _FEWEST_DOF)
+        return bool((waited or blown) and summary.evenness[0] < FEWEST_DOF)
 
     def _hopeless(
         self, summary: Summary, error: Array, open_: np.ndarray, work: float
     ) -> Verdict | None:
         if not open_.any():
             return None
-        hoped = self.tolerance(np.abs(summary.mean) + 3 * error, summary.sd)[open_]
+        hoped = self.tolerance(np.abs(summary.mean) + 3 * error, summary.goal_sd)[open_]
         mean, sd, error = np.abs(summary.mean[open_]), summary.sd[open_], error[open_]
-        default = DEFAULT_ACCURACY * sd
+        default = DEFAULT_ACCURACY * summary.goal_sd[open_]
         if (error <= default).all():
             self._default_met_at = self._default_met_at or summary.size
         if summary.size > max(
@@ -117,14 +119,6 @@ class Stopping:
             f"a projected work of {projected:.2g}; loosen it, or give max_work to go on",
         )
 
-    def _unseen_range(self, summary: Summary) -> Array:
-        constant = summary.sd <= _rounding(summary)
-        ranges = np.where(self.prior_range > 1e3 * _rounding(summary), self.prior_range, 0)
-        if constant.all() and not ranges.any():
-            # Nothing ever varied: zeros and ones may be the indicator of a rare event.
-            return np.isin(summary.mean, (0, 1)).astype(float)
-        return np.where(constant, ranges, 0)
-
 
 def _reliable(summary: Summary, fewest: float) -> bool:
     """Whether no few samples decide the error bars. Of many components, some look bad by chance."""
@@ -134,7 +128,7 @@ def _reliable(summary: Summary, fewest: float) -> bool:
 
 
 def _rounding(summary: Summary) -> Array:
-    return 1e-13 * np.abs(summary.mean)
+    return ROUNDING * np.abs(summary.mean)
 
 
 _HEAVY_TAILS = (
@@ -147,9 +141,9 @@ _UNREACHED = (
     "let forward return only the predictions, and the likelihood compare them with the data; "
     "otherwise bound any unknown scales away from zero, or reparametrise"
 )
-_NEVER_VARIED = (
-    "the quantity had one value in every posterior sample, so its spread is unknown and it may "
-    "hide a rare event; give atol"
+_RARE_EVENT = (
+    "the quantity may hide a rare event or very heavy tails: it varies far more just beyond the "
+    "posterior samples than among them, so its spread is unknown; give atol"
 )
 _NO_PROGRESS = "the error is not falling as samples are added: the weights are too uneven"
 _ZERO_MEAN = (

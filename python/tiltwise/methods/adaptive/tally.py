@@ -12,6 +12,8 @@ from scipy import sparse
 
 from tiltwise.checks import Array
 
+FEWEST_DOF = 10  # of an error bar that can be trusted
+ROUNDING = 1e-13  # of a value: a spread this small is none
 _SKEW_ALLOWANCE = 4
 _FEW = 32
 _PRIOR_WEIGHT = 8  # a term's predicted variance counts as this many observations
@@ -41,6 +43,9 @@ class Summary:
     evenness: Array  # the same, but not counting it against a term that it has few observations
     term_means: Array  # (stages, k): they add up to the mean
     term_variances: Array  # (stages, 1 + k): of one observation
+    unseen_sd: Array  # what events too rare to have been sampled may add to `sd`
+    goal_sd: Array  # the spread that the default goal is a share of
+    stuck: np.ndarray  # which components have shown next to none of the spread that they may have
 
 
 class Tally:
@@ -101,9 +106,19 @@ class Tally:
         term_means = (terms[:, 1:] - shift * terms[:, :1]) / mass
         term_means[0] += self.centre + shift
         sd = self._sd(terms, self._second_moments / divisors)
-        mean = self.centre + shift
         return Summary(
-            counts[0, 0], mass, mean, sd, variance, dof, evenness, term_means, term_variances
+            size=counts[0, 0],
+            mass=mass,
+            mean=self.centre + shift,
+            sd=sd,
+            variance=variance,
+            dof=dof,
+            evenness=evenness,
+            term_means=term_means,
+            term_variances=term_variances,
+            unseen_sd=np.zeros_like(sd),
+            goal_sd=sd,
+            stuck=np.zeros(len(sd), dtype=bool),
         )
 
     def _moments(self, points: Weighted) -> tuple[Array, Array]:
