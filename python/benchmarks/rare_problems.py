@@ -48,15 +48,28 @@ def flag(threshold: float = 3.7) -> Case:
     return beside_a_parameter(lambda x, _: x > threshold, chance, chance)
 
 
+def _moments_of_excess(threshold: float) -> tuple[float, float]:
+    tail, height = NORMAL.sf(threshold), NORMAL.pdf(threshold)
+    return height - threshold * tail, (1 + threshold**2) * tail - threshold * height
+
+
 def excess(threshold: float = 3.5) -> Case:
     """A loss in large units, on top of a fixed cost, from a prediction that the levels shift."""
-    tail, height = NORMAL.sf(threshold), NORMAL.pdf(threshold)
-    mean, square = height - threshold * tail, (1 + threshold**2) * tail - threshold * height
+    mean, square = _moments_of_excess(threshold)
     return beside_a_parameter(
         lambda _, outputs: 50 + 1e4 * np.maximum(outputs - threshold, 0),
         50 + 1e4 * mean,
         50**2 + 1e6 * mean + 1e8 * square,
         lambda x, below: x - 0.1 * below,
+    )
+
+
+def rare_overflow() -> Case:
+    """A forecast that is nearly always exactly zero."""
+    return beside_a_parameter(
+        lambda _, outputs: outputs,
+        *_moments_of_excess(3.5),
+        lambda x, below: np.maximum(x - 3.5 + 0.3 * (2**below - 1), 0),
     )
 
 
@@ -92,6 +105,31 @@ def penalty_from_the_solver() -> Case:
     return penalty(in_the_solver=True)
 
 
+def penalty_on_a_margin() -> Case:
+    case = penalty()
+    return beside_a_parameter(
+        lambda x, margin: x + 1e4 * (margin < 0),
+        case.mean[1],
+        case.sd[1] ** 2 + case.mean[1] ** 2,
+        lambda x, below: 3.7 - x + 0.01 * below,
+    )
+
+
+def penalty_on_a_band() -> Case:
+    chance = NORMAL.sf(3.4) - NORMAL.sf(3.6)
+    square = 1 + 1e8 * chance + 2e4 * (NORMAL.pdf(3.4) - NORMAL.pdf(3.6))
+    return beside_a_parameter(lambda x, _: x + 1e4 * (np.abs(x - 3.5) < 0.1), 1e4 * chance, square)
+
+
+def ruin_beyond_small_losses() -> Case:
+    small, ruin = NORMAL.sf([1.9, 3.7])
+    return beside_a_parameter(
+        lambda _, outputs: (outputs > 1.9) + 1e4 * (outputs > 3.7),
+        small + 1e4 * ruin,
+        small + (1e8 + 2e4) * ruin,
+    )
+
+
 def map_of_chances() -> Case:
     """However large the sample, some threshold has been passed just once or twice."""
     thresholds = np.linspace(1, 6, 40)
@@ -102,9 +140,13 @@ def map_of_chances() -> Case:
 CASES = by_name(
     flag,
     excess,
+    rare_overflow,
     flag_from_the_solver,
     flag_that_coarse_levels_miss,
     penalty,
     penalty_from_the_solver,
+    penalty_on_a_margin,
+    penalty_on_a_band,
+    ruin_beyond_small_losses,
     map_of_chances,
 )

@@ -7,7 +7,7 @@ reach. The other coordinates are independent, and keep the prior's law unless th
 otherwise: a covariance from few points would shrink them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -64,6 +64,32 @@ class Reference:
 
     def sample(self, count: int, rng: np.random.Generator) -> Placed:
         return self.propose(None, self.pick(count, rng), np.ones(count), rng)
+
+    def stretched_sample(
+        self, count: int, factor: float, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Rows z from its narrowest components, widened, and their `log_ratio`.
+
+        That is infinite where it is unknown: for rows that had to be held within reach.
+        """
+        wide = replace(
+            self,
+            log_weights=np.logaddexp.reduce(self.log_weights, axis=1, keepdims=True),
+            sds=factor * self.sds[:, :1],
+            rest_sd=factor * self.rest_sd,
+            reach=np.full(len(self.reach), np.inf),
+        )
+        with np.errstate(all="ignore"):
+            z, _, _, log_ratio = wide.sample(count, rng)
+            if self.frame.is_partial:
+                basis = self.frame.basis
+                others = z - z @ basis @ basis.T
+                z += (factor - 1) * others
+                log_ratio += (factor**2 - 1) * np.square(others).sum(axis=1) / 2
+                log_ratio -= (basis.shape[0] - basis.shape[1]) * np.log(factor)
+        held = np.clip(np.nan_to_num(z), -self.reach, self.reach)
+        known = (held == z).all(axis=1) & np.isfinite(log_ratio)
+        return held, np.where(known, log_ratio, np.inf)
 
     def pick(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return np.searchsorted(self._cumulative, rng.random(count))

@@ -98,8 +98,14 @@ class Scorer:
                     if stop - start > 1:
                         spans += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
                 else:
+                    # For one point, None or an empty array is another way to have no value.
+                    lenient = name in self._worked and not (exact or self.problem.vectorized)
                     self._worked.add(name)
-                    found.append((at, self._checked(name, value, stop - start)))
+                    try:
+                        found.append((at, self._checked(name, value, stop - start)))
+                    except InputError:
+                        if not lenient:
+                            raise
         values = np.full((len(x), self._lengths.get(name, 0)), np.nan)
         for at, value in found:
             values[at] = value

@@ -1,105 +1,125 @@
 """The quantity at points beyond the posterior, where its rare values are common."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tiltwise.checks import Array
-from tiltwise.methods.adaptive.surrogate import BaseLevel
+from tiltwise.methods.adaptive.ladder import without_blow_ups
+from tiltwise.methods.adaptive.surrogate import BaseLevel, Emulator
 from tiltwise.methods.adaptive.tally import ROUNDING
+from tiltwise.numerics.annealing import Annealer
 from tiltwise.numerics.moves import Cloud
+from tiltwise.numerics.reference_fit import reach
 from tiltwise.numerics.regression import median
-from tiltwise.solving.solver import failed
 
-SOLVED_STRETCH = 2.5
-_FREE_STRETCHES = 1, 2, 4, 8, 16, 32
-_FEW_SOLVES = 128
-_FARTHEST = 7.0  # in the prior's deviations
+STRETCH = 2.5
+OUTLYING = 12.0  # posterior deviations
+_FIRST_SOLVES, _MORE_SOLVES, _HINTED_SOLVES = 128, 384, 128
+_DRAWS = 2048
+_NUDGE = 0.02
 _RARE = 0.05
-_IMPLAUSIBLE = 25.0  # nats, about 7 deviations in one direction
+_IMPLAUSIBLE = 15.0  # nats below where a stretched normal law would reach
 
 
-@dataclass(frozen=True)
-class Glimpse:
-    """The quantity's `values`, and those `foreseen` if the outputs had held no surprise."""
+class Glimpse(NamedTuple):
+    """The quantity's `values` at z, and those `foreseen` if no output had been outlying."""
 
+    z: Array
     values: Array
     foreseen: Array
 
 
+class Poll(NamedTuple):
+    """Each point stands for a share of the stretched law, and of the posterior; 0 if unknown."""
+
+    glimpse: Glimpse
+    stretched_shares: Array
+    shares: Array
+
+
 class Outskirts:
-    """Stretches a posterior `sample`, which holds the base level's own outputs."""
+    """The quantity on a posterior `sample` of base solves, and on that sample stretched.
 
-    def __init__(self, model: BaseLevel, sample: Cloud) -> None:
-        self._model, self._sample, self._quantity = model, sample, model.scorer.quantity
-        self._plateaus, self.flat = mostly_constant(sample.outputs)
-        self._outputs = self._predicted(sample)
-        self._solved = sample[:0]
-        self.values = self._quantity(sample.z, self._outputs)
+    More points are drawn along the ridges and within the modes. Their values are only `guessed`.
+    """
 
-    def nearest_first(self, prior: Cloud) -> Iterator[Glimpse]:
-        """Ever further out. Only a flat output that leaves its plateau counts as a surprise."""
-        for factor in _FREE_STRETCHES:
-            yield self._glimpse(self._stretched_z(factor), self._stretched_outputs(factor))
-        for cloud in (self._solve(_FEW_SOLVES), prior):
-            cloud = cloud[~failed(cloud.outputs)]
-            yield self._glimpse(cloud.z, self._predicted(cloud))
+    def __init__(
+        self, model: BaseLevel, sample: Cloud, annealer: Annealer, rng: np.random.Generator
+    ) -> None:
+        self._model, self._sample, self._scorer = model, sample, model.scorer
+        plateaus, self.flat = mostly_constant(sample.outputs)
+        outputs = self._predicted(sample.z, sample.outputs)
+        centre = np.where(self.flat, plateaus, median(outputs))
+        leeway = np.where(self.flat, 0, OUTLYING * median(np.abs(outputs - centre)) / 0.67)
+        self._ordinary = centre - leeway, centre + leeway
+        self.own = self.glimpse(sample)
+        z = sample.z + (STRETCH - 1) * (sample.z - sample.z.mean(axis=0))
+        z, log_ratio = np.clip(z, -reach(sample.z), reach(sample.z)), np.full(len(z), np.inf)
+        self.first = self._glimpse(z[:_FIRST_SOLVES], self._solved(z[:_FIRST_SOLVES]))
+        emulator = annealer.model if isinstance(annealer.model, Emulator) else None
+        if emulator or annealer.reference.frame.calls == 0:  # else its draws would take solves
+            z, log_ratio = annealer.reference.stretched_sample(_DRAWS, STRETCH, rng)
+        self._z, self._log_density = z, log_ratio + annealer.log_evidence
+        with np.errstate(all="ignore"):
+            outputs = emulator.outputs(z) if emulator else outputs[np.arange(len(z)) % len(outputs)]
+        self.guessed = self._scorer.quantity(z, outputs)
 
-    def rough(self) -> Array:
-        """Values at `SOLVED_STRETCH`, from as few solves as will show anything odd there."""
-        z = self._stretched_z(SOLVED_STRETCH)
-        values = self._quantity(z, self._outputs)
-        if np.array_equal(values, self._quantity(z, 2 * self._outputs + 1), equal_nan=True):
-            return values  # the quantity reads only the parameters
-        cloud = self._solve(_FEW_SOLVES)
-        return self._quantity(cloud.z, self._predicted(cloud))
+    def glimpse(self, cloud: Cloud) -> Glimpse:
+        return self._glimpse(cloud.z, self._predicted(cloud.z, cloud.outputs))
 
-    def plausible(self) -> Glimpse:
-        """At `SOLVED_STRETCH`, all solved. Points flung off a ridge or a mode have no value."""
-        cloud = self._solve(len(self._sample))
-        outputs = self._predicted(cloud)
-        values = self._quantity(cloud.z, outputs)
-        scorer = self._model.scorer
-        heights = scorer.probe(scorer.problem.prior_map(cloud.z), outputs)
-        heights -= np.square(cloud.z).sum(axis=1) / 2
-        middle, high = np.quantile(np.maximum(heights, -1e300), [0.5, 0.84])
-        values[~(heights > middle - 3 * (high - middle) - _IMPLAUSIBLE)] = np.nan
-        smooth = np.where(self.flat, self._plateaus, self._stretched_outputs(SOLVED_STRETCH))
-        return Glimpse(values, self._quantity(cloud.z, smooth))
+    def poll(self, hinted: np.ndarray) -> Poll:
+        """Solve some draws, favouring the `hinted`. Any that miss the posterior have no value."""
+        strata = np.flatnonzero(hinted), np.flatnonzero(~hinted)
+        chosen = strata[0][:_HINTED_SOLVES], strata[1][:_MORE_SOLVES]
+        counts, rows = np.array([len(rows) for rows in chosen]), np.concatenate(chosen)
+        stretched_shares = np.repeat(
+            [hinted.mean(), 1 - hinted.mean()] / np.maximum(counts, 1), counts
+        )
+        z = self._z[rows]
+        outputs = self._solved(z)
+        log_likelihood = self._scorer.probe(self._scorer.problem.prior_map(z), outputs)
+        outputs[log_likelihood - np.square(z).sum(axis=1) / 2 < self._least_height()] = np.nan
+        log_shares = np.log(stretched_shares) + log_likelihood - self._log_density[rows]
+        return Poll(self._glimpse(z, outputs), stretched_shares, np.exp(np.minimum(log_shares, 0)))
+
+    def at_finest(self, z: Array) -> Array:
+        """Values a little beyond z: a jump lasts that far, but the spike at a pole does not."""
+        z = z + _NUDGE * (z - self._sample.z.mean(axis=0))
+        with self._model.solver.forgiving():
+            return self._scorer.quantity(z, self._model.at_finest(z))
+
+    def _least_height(self) -> float:
+        """Of the log posterior. For a normal law it is −χ²/2, times the square of the stretch."""
+        z, half = self._sample.z, self._sample.z.shape[1] / 2
+        usual = np.median(self._sample.log_likelihood - np.square(z).sum(axis=1) / 2)
+        return float(usual + half - STRETCH**2 * (half + 3 * np.sqrt(half)) - _IMPLAUSIBLE)
 
     def _glimpse(self, z: Array, outputs: Array) -> Glimpse:
-        values = self._quantity(z, outputs)
-        if not self.flat.any():
-            return Glimpse(values, values)
-        return Glimpse(values, self._quantity(z, np.where(self.flat, self._plateaus, outputs)))
+        values = foreseen = self._scorer.quantity(z, outputs)
+        ordinary = np.clip(outputs, *self._ordinary)
+        if not np.array_equal(ordinary, outputs, equal_nan=True):
+            foreseen = self._scorer.quantity(z, ordinary)
+        return Glimpse(z, values, foreseen)
 
-    def _predicted(self, cloud: Cloud) -> Array:
+    def _solved(self, z: Array) -> Array:
+        with self._model.solver.forgiving():
+            return self._predicted(z, self._model.at_level(z, self._model.ladder.base))
+
+    def _predicted(self, z: Array, outputs: Array) -> Array:
         """Corrections would blur the flat outputs, so those are left as solved."""
-        return np.where(self.flat, cloud.outputs, self._model.predicted(cloud).outputs)
-
-    def _solve(self, count: int) -> Cloud:
-        z, model = self._stretched_z(SOLVED_STRETCH)[len(self._solved) : count], self._model
-        if len(z):
-            with model.solver.forgiving():
-                outputs = model.at_level(z, model.ladder.base)
-            self._solved = Cloud.join([self._solved, Cloud(z, outputs, np.zeros(len(z)))])
-        return self._solved[:count]
-
-    def _stretched_z(self, factor: float) -> Array:
-        limit = np.maximum(_FARTHEST, np.abs(self._sample.z).max(axis=0) + 2)
-        return np.clip(_stretched(self._sample.z, factor), -limit, limit)
-
-    def _stretched_outputs(self, factor: float) -> Array:
-        return np.where(self.flat, self._outputs, _stretched(self._outputs, factor))
-
-
-def _stretched(values: Array, factor: float) -> Array:
-    # About the mean, so that sums which the model conserves stay as they are.
-    return values + (factor - 1) * (values - values.mean(axis=0))
+        if self._model.exact:
+            return outputs
+        outputs = without_blow_ups(outputs)
+        return np.where(self.flat, outputs, self._model.ladder.predict(z, [outputs]))
 
 
 def mostly_constant(values: Array) -> tuple[Array, np.ndarray]:
     """Each column's median, and whether it rarely has another value."""
     usual = median(values)
     return usual, (np.abs(values - usual) > ROUNDING * np.abs(usual)).mean(axis=0) < _RARE
+
+
+def distances(values: Array, centre: Array) -> Array:
+    """0 where there is no value, and bounded so that their squares can be summed."""
+    return np.minimum(np.nan_to_num(np.abs(values - centre)), 1e100)

@@ -116,7 +116,7 @@ class Production:
         return more
 
     def _next(self, summary: Summary) -> Array:
-        hidden = np.append(0, summary.unseen_sd * self._rarities.hidden) ** 2
+        hidden = np.append(0, summary.hidden_sd) ** 2
         varies = np.append(False, summary.sd > 1e-12 * np.abs(summary.mean)) | (hidden > 0)
         varies[0] = not varies.any()
         scale = np.append(1.0, summary.sd**2 + summary.unseen_sd**2)[varies]

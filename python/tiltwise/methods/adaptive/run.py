@@ -115,8 +115,9 @@ class _Run:
             sampler = self._sampler(sample)
             self.forecast = forecast = Forecast(self.explorer.emulation)
             self.mesh_error = forecast.mesh_error()
-            assert self.explorer.prior_cloud is not None
-            rarities = Rarities.find(forecast.model, forecast.solved, self.explorer.prior_cloud)
+            prior, rng = self.explorer.prior_cloud, self.streams.next("outskirts")
+            assert prior is not None
+            rarities = Rarities.find(forecast, prior, sampler.annealer, rng)
             self.production = Production(forecast, sampler, rarities, self.streams)
         self.stopping = Stopping(self.goal, self.scorer.units)
         self._began = self._reviewed = self.solver.work

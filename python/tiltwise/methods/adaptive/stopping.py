@@ -143,7 +143,7 @@ _UNREACHED = (
 )
 _RARE_EVENT = (
     "the quantity may hide a rare event or very heavy tails: it varies far more just beyond the "
-    "posterior samples than among them, so its spread is unknown; give atol"
+    "posterior samples than among them, so its spread is unknown; give atol, or a larger one"
 )
 _NO_PROGRESS = "the error is not falling as samples are added: the weights are too uneven"
 _ZERO_MEAN = (

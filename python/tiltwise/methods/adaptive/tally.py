@@ -44,6 +44,7 @@ class Summary:
     term_means: Array  # (stages, k): they add up to the mean
     term_variances: Array  # (stages, 1 + k): of one observation
     unseen_sd: Array  # what events too rare to have been sampled may add to `sd`
+    hidden_sd: Array  # the part of that which only the finest level can show
     goal_sd: Array  # the spread that the default goal is a share of
     stuck: np.ndarray  # which components have shown next to none of the spread that they may have
 
@@ -117,6 +118,7 @@ class Tally:
             term_means=term_means,
             term_variances=term_variances,
             unseen_sd=np.zeros_like(sd),
+            hidden_sd=np.zeros_like(sd),
             goal_sd=sd,
             stuck=np.zeros(len(sd), dtype=bool),
         )

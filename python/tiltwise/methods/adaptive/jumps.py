@@ -1,0 +1,112 @@
+"""How far each component of the quantity can jump on rare occasions."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from tiltwise.checks import Array
+from tiltwise.methods.adaptive.outskirts import OUTLYING, STRETCH, Glimpse, Outskirts, distances
+from tiltwise.methods.adaptive.tally import ROUNDING
+from tiltwise.numerics.moves import Cloud
+from tiltwise.numerics.regression import median
+
+_ENOUGH = 4  # jumps to tell their size
+_GENEROUS_RANK = 4.0  # for the first glimpse, whose few points may show too few jumps
+_SHEER = 100.0  # posterior deviations: one such value earns more solves
+_CONFIRMED = 8
+
+
+class Jumps(NamedTuple):
+    """Each component's `size` is 0 if it was not seen to jump.
+
+    A jump is `hidden` if it happens inside the solver, where neither an emulator nor a correction
+    can foresee it. Its `chance` is a rough estimate, or 1 if there is none.
+    """
+
+    size: Array
+    hidden: np.ndarray
+    chance: Array
+
+    @staticmethod
+    def none(count: int) -> Jumps:
+        return Jumps(np.zeros(count), np.zeros(count, dtype=bool), np.ones(count))
+
+
+def off_plateaus(outskirts: Outskirts, prior: Cloud, usual: Array, constant: np.ndarray) -> Jumps:
+    """The median of the nearest jumps, for the components that are mostly `constant`."""
+    jumps, open_ = Jumps.none(len(usual)), constant.copy()
+    least = 1e3 * ROUNDING * np.abs(usual)
+
+    def nearest_first() -> Iterator[Glimpse]:
+        yield outskirts.own
+        yield outskirts.first
+        hinted = (distances(outskirts.guessed, usual) > least)[:, open_].any(axis=1)
+        yield outskirts.poll(hinted).glimpse
+        yield outskirts.glimpse(prior)
+
+    glimpses = nearest_first()
+    while open_.any() and (glimpse := next(glimpses, None)):
+        sizes = distances(glimpse.values, usual)
+        jumped = (sizes > least) & open_
+        np.copyto(jumps.size, median(np.where(jumped, sizes, np.nan)), where=jumped.any(axis=0))
+        jumps.hidden[(jumped & (distances(glimpse.foreseen, usual) <= least)).any(axis=0)] = True
+        open_ &= jumped.sum(axis=0) < _ENOUGH
+    if constant.all() and not jumps.size.any():
+        # Nobody asks for constants alone: zeros and ones may flag an event rarer still.
+        jumps.size[:], jumps.hidden[:] = np.isin(usual, (0, 1)), outskirts.flat.any()
+    return jumps
+
+
+def in_tails(outskirts: Outskirts, usual: Array, spread: Array) -> Jumps:
+    """Of the values far beyond a component's ordinary `spread`, that which adds most variance."""
+    sizes = _outliers(outskirts.first.values, spread)
+    ranks = _GENEROUS_RANK + np.arange(len(sizes))[:, None]
+    effects = -np.sort(-sizes, axis=0) * np.sqrt(_unstretched(ranks / len(sizes)))
+    hinted = (distances(outskirts.guessed, usual) > _SHEER * spread).any(axis=1)
+    if (effects < spread).all() and (sizes < _SHEER * spread).all() and not hinted.any():
+        return Jumps.none(len(spread))
+    glimpse, stretched_shares, shares = outskirts.poll(hinted)
+    sizes = _outliers(glimpse.values, spread)
+    order = np.argsort(-sizes, axis=0)
+    # Weights are right for an event of any shape, but mostly far too small in many dimensions.
+    chances = np.maximum(
+        shares[order].cumsum(axis=0), _unstretched(stretched_shares[order].cumsum(axis=0))
+    )
+    # The largest value is left out: among many components, one always falls beside a pole.
+    ranked, chances = np.take_along_axis(sizes, order, axis=0)[1:], chances[1:]
+    weightiest = (ranked**2 * chances).argmax(axis=0), np.arange(len(spread))
+    size, chance = ranked[weightiest], chances[weightiest]
+    telling = np.where((sizes >= size) & (size * np.sqrt(chance) > spread), sizes, 0)
+    kept = _confirmed_share(outskirts, glimpse.z, telling, median(glimpse.values), shares)
+    foreseen = distances(glimpse.foreseen, median(glimpse.values))
+    return Jumps(kept * size, (foreseen < telling / 2).any(axis=0), chance)
+
+
+def _confirmed_share(
+    outskirts: Outskirts, z: Array, sizes: Array, centre: Array, shares: Array
+) -> Array:
+    """How much of each jump the finest level shows too: a coarse one may just be unstable."""
+    rows = np.flatnonzero(sizes.any(axis=1))
+    if rows.size == 0:
+        return np.ones(len(centre))
+    # From the likeliest to the furthest out, since the finest level may move a threshold.
+    ranks = np.unique(np.linspace(0, len(rows) - 1, _CONFIRMED).astype(int))
+    rows = rows[np.argsort(-shares[rows], kind="stable")[ranks]]
+    finest, coarse = distances(outskirts.at_finest(z[rows]), centre).max(axis=0), sizes[rows]
+    least = np.where(coarse > 0, coarse, np.inf).min(axis=0)
+    return np.where(least < np.inf, np.minimum(finest, least) / least, 1)
+
+
+def _unstretched(shares: Array) -> Array:
+    """If a share Φ(−t) of a normal law stretched f times passes a threshold, Φ(−f t) of it does."""
+    return special.ndtr(STRETCH * special.ndtri(np.minimum(shares, 0.5)))
+
+
+def _outliers(values: Array, spread: Array) -> Array:
+    """Distances from the median, and 0 where they are ordinary."""
+    centre = median(values)
+    sizes = distances(values, centre)
+    ordinary = OUTLYING * np.maximum(spread, median(np.abs(values - centre)))
+    return np.where(sizes > ordinary, sizes, 0)
