@@ -1,10 +1,11 @@
-"""Quantities that a rare event decides, beside a component that varies plainly."""
+"""Quantities that a rare event decides, most of them beside a component that varies plainly."""
 
 from collections.abc import Callable
 
 import numpy as np
 from hard_problems import NORMAL, model
-from known_answers import Case, by_name
+from known_answers import Case, by_name, by_quadrature
+from scipy import stats
 
 import tiltwise as tw
 from tiltwise.checks import Array
@@ -130,6 +131,18 @@ def ruin_beyond_small_losses() -> Case:
     )
 
 
+def faint_mirror_image(shift: float = 3.0, sd: float = 0.1) -> Case:
+    """A mode with 0.25% of the mass, four prior deviations out, doubles the quantity."""
+    problem = model(
+        lambda x, level: x[:, :1] ** 2 * (1.02 - 0.01 * level),
+        [1.0],
+        sd,
+        prior=[stats.norm(shift), NORMAL],
+        quantity=lambda x, outputs: np.exp(-3 * x[:, 0]),
+    )
+    return by_quadrature(problem, (-3, 3, 6000), (-7, 7, 50))
+
+
 def map_of_chances() -> Case:
     """However large the sample, some threshold has been passed just once or twice."""
     thresholds = np.linspace(1, 6, 40)
@@ -148,5 +161,6 @@ CASES = by_name(
     penalty_on_a_margin,
     penalty_on_a_band,
     ruin_beyond_small_losses,
+    faint_mirror_image,
     map_of_chances,
 )

@@ -4,10 +4,14 @@ import dataclasses
 
 import numpy as np
 import pytest
+from hard_problems import model
+from known_answers import Case
 from rare_problems import CASES, beside_a_parameter, flag, flag_from_the_solver, penalty
+from scipy import stats
 from verdicts import is_right, limit
 
 import tiltwise as tw
+from tiltwise.methods.adaptive.explore import Explorer
 from tiltwise.methods.adaptive.rarities import Rarities
 
 RUNS = 8
@@ -26,12 +30,14 @@ def errors_hold(case, **goal):
     return holds and sum(result.converged for result in results) >= RUNS / 2
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", sorted(CASES.keys() - {"faint_mirror_image"}))
 def test_the_error_bar_covers_an_event_too_rare_to_sample(name):
     assert errors_hold(CASES[name]())
 
 
-@pytest.mark.parametrize("name", sorted(CASES.keys() - {"flag_that_coarse_levels_miss"}))
+@pytest.mark.parametrize(
+    "name", sorted(CASES.keys() - {"flag_that_coarse_levels_miss", "faint_mirror_image"})
+)
 def test_that_check_catches_a_method_that_trusts_its_sample(name, monkeypatch):
     monkeypatch.setattr(Rarities, "allow_for", lambda self, summary, count: summary)
     assert not errors_hold(CASES[name]())
@@ -59,6 +65,67 @@ def test_an_unseen_event_meets_no_relative_tolerance(case):
     assert sum("rare event" in result.reason for result in results) >= 3
 
 
+def test_a_faint_mode_that_decides_the_quantity_is_mostly_found(monkeypatch):
+    """It is missed in about 5% of runs, so over 5 misses in 16 have a chance under 1e-4."""
+
+    def misses():
+        return sum(not is_right(tw.estimate(case.problem, rng=seed), case) for seed in range(16))
+
+    case = CASES["faint_mirror_image"]()
+    assert misses() <= 5
+    monkeypatch.setattr(Explorer, "follow", lambda self, clues: False)
+    assert misses() > 5
+
+
+def test_a_penalty_on_several_conditions_at_once_is_allowed_for():
+    def cost(x, outputs):
+        return x[:, 0] + 1e4 * (x[:, 1:] > stats.norm.isf(0.1)).all(axis=1)
+
+    problem = model(lambda x, level: x[:, :1], [1.0], 0.2, dimension=5, quantity=cost)
+    assert errors_hold(Case(problem, np.array(1 / 1.04 + 1), np.array(100), np.nan))
+
+
+def two_modes_and_a_steep_forecast():
+    return model(lambda x, level: x[:, :1] ** 2, [1.0], 0.1, quantity=lambda x, y: np.exp(4 * y))
+
+
+def coarse_level_unstable_far_out():
+    def euler(x, level):
+        steps = 20 * 2**level
+        return np.c_[x[:, 0], (1 - 1.5 * np.exp(1 + 0.4 * x[:, 1]) / steps) ** steps]
+
+    likelihood = tw.Gaussian([1.0], sd=0.2, observed=[0])
+    return model(euler, [0], 1, likelihood=likelihood, quantity=lambda x, y: y[:, 1])
+
+
+def field_with_poles_five_deviations_out():
+    depths = np.linspace(5, 7, 300)
+    return dataclasses.replace(flag().problem, quantity=lambda x, y: 1 / (depths + y[:, 1:]))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        two_modes_and_a_steep_forecast,
+        coarse_level_unstable_far_out,
+        field_with_poles_five_deviations_out,
+    ],
+)
+def test_huge_values_that_the_posterior_rules_out_hold_no_run_up(make):
+    results = [tw.estimate(make(), rng=seed) for seed in range(4)]
+    assert all(result.converged and result.ledger.work < 1e4 for result in results)
+
+
+def test_a_quantity_may_return_nothing_far_beyond_the_posterior():
+    problem = dataclasses.replace(
+        flag().problem,
+        forward=lambda x, level: x,
+        quantity=lambda x, outputs: outputs[1] if abs(outputs[1]) < 5.5 else None,
+        vectorized=False,
+    )
+    assert tw.estimate(problem, rng=0).converged
+
+
 def test_a_map_of_chances_costs_little_more_than_the_parameters():
     problem = CASES["map_of_chances"]().problem
     result = tw.estimate(problem, rng=0)
@@ -79,12 +146,11 @@ def test_boundary_values_and_conserved_sums_stay_exact():
     assert result.mean[1:] == pytest.approx(case.mean[1:], abs=1e-12)
 
 
+@pytest.mark.parametrize("gives_up", [lambda x: 1 / 0, lambda x: x[..., :1]])
 @pytest.mark.parametrize("vectorized", [True, False])
-def test_a_solver_that_fails_only_far_beyond_the_posterior_stops_no_run(vectorized):
+def test_a_solver_that_fails_only_far_beyond_the_posterior_stops_no_run(vectorized, gives_up):
     def forward(x, level):
-        if (np.abs(x) > 5.5).any():
-            raise ArithmeticError("out of range")
-        return x
+        return gives_up(x) if (np.abs(x) > 5.5).any() else x
 
     problem = tw.Problem(
         prior=flag().problem.prior,
@@ -95,3 +161,4 @@ def test_a_solver_that_fails_only_far_beyond_the_posterior_stops_no_run(vectoriz
     )
     result = tw.estimate(problem, rng=0)
     assert result.converged and result.ledger.phases["pilots"].failures.sum() > 0
+    assert result.ledger.phases["pilots"].solves.sum() == 128

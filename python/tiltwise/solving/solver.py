@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from tiltwise.checks import Array
-from tiltwise.errors import RunError
+from tiltwise.errors import InputError, RunError
 from tiltwise.numerics.weights import Indices
 from tiltwise.problem import Problem
 from tiltwise.solving.batch import Batch, check_length, located, solve_batch
@@ -111,7 +111,13 @@ class Solver:
             raise BudgetSpentError(f"max_work = {self.max_work:.3g} is spent")
         began = time.perf_counter()
         self._check_store({*range(self.problem.levels), *(request.level for request in requests)})
-        self._fulfil(requests)
+        counted = self._accounts[self._phase].solves.copy() if self._forgiving else None
+        try:
+            self._fulfil(requests)
+        except InputError:
+            if counted is None:
+                raise
+            self._write_off(requests, counted)
         self.work = work
         for request in requests:
             if request.causes:  # the first by row, whichever finished first
@@ -134,6 +140,16 @@ class Solver:
                     # A copy, because a store may hold it after the caller has reused its array.
                     self._store.keep(task.x.copy(), task.level, batch, self.problem.vectorized)
                 self._record(requests[task.request], task.rows, batch)
+
+    def _write_off(self, requests: list[_Request], counted: np.ndarray) -> None:
+        """An integrator that gives up can return too few outputs, which spoils its whole batch."""
+        accounts = self._accounts[self._phase]
+        for request in requests:
+            counted[request.level] += len(request.x)
+            request.pieces, request.causes = [], {}
+        accounts.failures += counted - accounts.solves
+        self._work_shown += (counted - accounts.solves) @ self.costs
+        accounts.solves = counted
 
     def _run(self, tasks: Iterator[Task]) -> Generator[tuple[Task, Batch]]:
         if self._dispatcher is not None:

@@ -42,7 +42,7 @@ class Emulation:
     def __init__(self, survey: Survey, daring: float) -> None:
         self.survey, self.daring, self.rng = survey, daring, survey.rng
         self.forget()
-        self.leapt_boldly = False
+        self.leapt_boldly = self.has_tempered = False
         self._sizes, self._refutals, self._recorrections = StepSizes(), 0, 0
         self._few_dimensions = survey.problem.dimension <= _FEW_DIMENSIONS
 
@@ -207,6 +207,7 @@ class Emulation:
         if drawn := self.drawn_directly(cloud, beta, max(size, survey.batch)):
             return drawn, beta
         if start < beta:
+            self.has_tempered |= survey.population.next_beta < beta
             cloud, beta = tempering.advance(cloud, start, beta, size, self._has_outrun)
         else:
             cloud = tempering.refresh(cloud, beta, size, 1 + (beta < start))

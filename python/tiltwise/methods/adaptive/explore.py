@@ -9,6 +9,8 @@ Nothing here depends on the tolerance, and the answer takes no average from here
 shapes the sampler.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tiltwise.checks import Array
@@ -54,9 +56,9 @@ class Explorer:
             self._start(self.problem.finest if exact else base, surprises > 0)
             before, steps = self.solver.work, self._temper()
             expected = LEAST_AGREEMENT * np.exp(-2 * min(self.survey.corrections.doubt, 1))
-            # One step means weak data, or an emulator that is right all over the prior. But hard
-            # edges are met in one step, however little they leave.
-            easy = steps == 1 and not self._at_sea
+            # One step means weak data, or a leap on an emulator, which can lose a mode only if it
+            # tempers. But hard edges are met in one step, however little they leave.
+            easy = steps == 1 and not (self._at_sea or self.emulation.has_tempered)
             agreement = 1.0 if easy else self._scout(self.solver.work - before)
             agreement *= self._correct(final=True)
             if agreement < expected and surprises < _MOST_SURPRISES:
@@ -79,6 +81,22 @@ class Explorer:
         self._mix_in(found[~invented])
         self._correct(final=True)
         self._train()
+
+    def follow(self, clues: Array) -> bool:
+        """Climb from points that the sampler neglects. Returns whether they led to a new mode."""
+        survey, model, posterior = self.survey, self.survey.model, self.survey.sample(1.0)
+        if not Scouts.affordable(
+            _BATCHES_AT_SEA * survey.batch, clues.shape[1], self.solver.length
+        ):
+            return False
+        measure = self.emulation.training.measure(model.predicted(posterior))
+        scouts, tempering = Scouts(model, measure, clues), self.emulation.tempering(model)
+        peaks = scouts.discoveries(tempering, posterior, survey.corrections.finely)
+        if len(peaks):
+            self._take_in(np.vstack([survey.peaks, peaks]), measure)
+            self._correct(final=True)
+            self._train()
+        return len(peaks) > 0
 
     def learn_from(self, harvest: Harvest) -> None:
         """Refit the corrections and the emulator to the solves of a sample."""
@@ -157,8 +175,10 @@ class Explorer:
             peaks = np.vstack([peaks, found])
             if not scouts.found_many_peaks:
                 break
-        if len(peaks) == 0:
-            return 1.0
+        return self._take_in(peaks, measure) if len(peaks) else 1.0
+
+    def _take_in(self, peaks: Array, measure: Callable[[Array], Array]) -> float:
+        """Returns the ESS left by the change in the corrections."""
         # The corrections were learnt elsewhere, so the true peaks may lie some way off.
         self.survey.corrections.pilot_at(peaks)
         agreement = self._correct(final=False)

@@ -16,22 +16,27 @@ _ENOUGH = 4  # jumps to tell their size
 _GENEROUS_RANK = 4.0  # for the first glimpse, whose few points may show too few jumps
 _SHEER = 100.0  # posterior deviations: one such value earns more solves
 _CONFIRMED = 8
+_LOST = 5.0  # a neglect that may mean a mode of its own
 
 
 class Jumps(NamedTuple):
     """Each component's `size` is 0 if it was not seen to jump.
 
     A jump is `hidden` if it happens inside the solver, where neither an emulator nor a correction
-    can foresee it. Its `chance` is a rough estimate, or 1 if there is none.
+    can foresee it. Its `chance` is a rough estimate, or 1 if there is none. The sampler
+    goes there `neglect` times too seldom, and `clues` are points of the most neglected.
     """
 
     size: Array
     hidden: np.ndarray
     chance: Array
+    neglect: Array
+    clues: Array
 
     @staticmethod
     def none(count: int) -> Jumps:
-        return Jumps(np.zeros(count), np.zeros(count, dtype=bool), np.ones(count))
+        zeros, ones = np.zeros(count), np.ones(count)
+        return Jumps(zeros, zeros > 0, chance=ones, neglect=ones, clues=np.empty((0, 0)))
 
 
 def off_plateaus(outskirts: Outskirts, prior: Cloud, usual: Array, constant: np.ndarray) -> Jumps:
@@ -67,7 +72,7 @@ def in_tails(outskirts: Outskirts, usual: Array, spread: Array) -> Jumps:
     hinted = (distances(outskirts.guessed, usual) > _SHEER * spread).any(axis=1)
     if (effects < spread).all() and (sizes < _SHEER * spread).all() and not hinted.any():
         return Jumps.none(len(spread))
-    glimpse, stretched_shares, shares = outskirts.poll(hinted)
+    glimpse, stretched_shares, shares, sampled_shares = outskirts.poll(hinted)
     sizes = _outliers(glimpse.values, spread)
     order = np.argsort(-sizes, axis=0)
     # Weights are right for an event of any shape, but mostly far too small in many dimensions.
@@ -79,9 +84,13 @@ def in_tails(outskirts: Outskirts, usual: Array, spread: Array) -> Jumps:
     weightiest = (ranked**2 * chances).argmax(axis=0), np.arange(len(spread))
     size, chance = ranked[weightiest], chances[weightiest]
     telling = np.where((sizes >= size) & (size * np.sqrt(chance) > spread), sizes, 0)
-    kept = _confirmed_share(outskirts, glimpse.z, telling, median(glimpse.values), shares)
-    foreseen = distances(glimpse.foreseen, median(glimpse.values))
-    return Jumps(kept * size, (foreseen < telling / 2).any(axis=0), chance)
+    centre = median(glimpse.values)
+    kept = _confirmed_share(outskirts, glimpse.z, telling, centre, shares) * telling.any(axis=0)
+    foreseen = distances(glimpse.foreseen, centre)
+    neglect = np.maximum(shares @ (telling > 0) / (sampled_shares @ (telling > 0) + 1e-300), 1)
+    lost = np.flatnonzero(telling[:, (neglect > _LOST) & (kept > 0.5)].any(axis=1))
+    clues = glimpse.z[lost[np.argsort(-shares[lost])[:_CONFIRMED]]]
+    return Jumps(kept * size, (foreseen < telling / 2).any(axis=0), chance, neglect, clues)
 
 
 def _confirmed_share(
@@ -90,13 +99,14 @@ def _confirmed_share(
     """How much of each jump the finest level shows too: a coarse one may just be unstable."""
     rows = np.flatnonzero(sizes.any(axis=1))
     if rows.size == 0:
-        return np.ones(len(centre))
+        return np.zeros(len(centre))
     # From the likeliest to the furthest out, since the finest level may move a threshold.
     ranks = np.unique(np.linspace(0, len(rows) - 1, _CONFIRMED).astype(int))
     rows = rows[np.argsort(-shares[rows], kind="stable")[ranks]]
     finest, coarse = distances(outskirts.at_finest(z[rows]), centre).max(axis=0), sizes[rows]
     least = np.where(coarse > 0, coarse, np.inf).min(axis=0)
-    return np.where(least < np.inf, np.minimum(finest, least) / least, 1)
+    kept = np.minimum(finest, least) / least
+    return np.where(least < np.inf, kept, kept.max())  # the untried fare like the best
 
 
 def _unstretched(shares: Array) -> Array:

@@ -31,11 +31,12 @@ class Glimpse(NamedTuple):
 
 
 class Poll(NamedTuple):
-    """Each point stands for a share of the stretched law, and of the posterior; 0 if unknown."""
+    """Each point's share of the stretched law, the posterior and the sampler; 0 if unknown."""
 
     glimpse: Glimpse
     stretched_shares: Array
     shares: Array
+    sampled_shares: Array
 
 
 class Outskirts:
@@ -60,7 +61,7 @@ class Outskirts:
         emulator = annealer.model if isinstance(annealer.model, Emulator) else None
         if emulator or annealer.reference.frame.calls == 0:  # else its draws would take solves
             z, log_ratio = annealer.reference.stretched_sample(_DRAWS, STRETCH, rng)
-        self._z, self._log_density = z, log_ratio + annealer.log_evidence
+        self._z, self._log_ratio, self._annealer = z, log_ratio, annealer
         with np.errstate(all="ignore"):
             outputs = emulator.outputs(z) if emulator else outputs[np.arange(len(z)) % len(outputs)]
         self.guessed = self._scorer.quantity(z, outputs)
@@ -80,8 +81,12 @@ class Outskirts:
         outputs = self._solved(z)
         log_likelihood = self._scorer.probe(self._scorer.problem.prior_map(z), outputs)
         outputs[log_likelihood - np.square(z).sum(axis=1) / 2 < self._least_height()] = np.nan
-        log_shares = np.log(stretched_shares) + log_likelihood - self._log_density[rows]
-        return Poll(self._glimpse(z, outputs), stretched_shares, np.exp(np.minimum(log_shares, 0)))
+        log_weights = np.log(stretched_shares) - self._log_ratio[rows]
+        log_densities = np.array([log_likelihood - self._annealer.log_evidence, np.zeros(len(z))])
+        if (known := np.isfinite(log_weights)).any():
+            log_densities[1, known] = self._annealer.reference.place(z[known]).log_ratio
+        shares = np.exp(np.minimum(log_weights + log_densities, 0))
+        return Poll(self._glimpse(z, outputs), stretched_shares, *shares)
 
     def at_finest(self, z: Array) -> Array:
         """Values a little beyond z: a jump lasts that far, but the spike at a pole does not."""

@@ -54,7 +54,7 @@ class Rarities:
         hidden = np.array([self.steps.hidden, self.leaps.hidden])
         rarity = max(summary.variance[0], 1 / summary.size)
         chances = _UNSEEN * np.maximum(rarity, hidden / max(finest_count, _UNSEEN))
-        chances[1] = np.minimum(chances[1], _MISJUDGED * self.leaps.chance)
+        chances[1] = np.minimum(chances[1] * self.leaps.neglect, _MISJUDGED * self.leaps.chance)
         step_sd, leap_sd = sds = np.sqrt(chances) * sizes
         extra = np.append(0, np.square(chances * sizes).sum(axis=0))
         stuck = (varied * summary.sd < _SHOWN * step_sd) | (leap_sd > 0)

@@ -109,7 +109,7 @@ class _Run:
             self._set_aside()
             self._begin(self.production.keepers[0].resampled(self.survey.rng))
 
-    def _begin(self, sample: Array | None = None) -> None:
+    def _begin(self, sample: Array | None = None, may_explore: bool = True) -> None:
         """Start a fresh sample from what is known now."""
         with self.solver.phase("explore"):
             sampler = self._sampler(sample)
@@ -118,6 +118,9 @@ class _Run:
             prior, rng = self.explorer.prior_cloud, self.streams.next("outskirts")
             assert prior is not None
             rarities = Rarities.find(forecast, prior, sampler.annealer, rng)
+            clues = rarities.leaps.clues
+            if len(clues) and may_explore and self.explorer.follow(clues):
+                return self._begin(may_explore=False)
             self.production = Production(forecast, sampler, rarities, self.streams)
         self.stopping = Stopping(self.goal, self.scorer.units)
         self._began = self._reviewed = self.solver.work
