@@ -43,7 +43,7 @@ class Explorer:
     def __init__(self, survey: Survey) -> None:
         self.survey, self.solver, self.problem = survey, survey.solver, survey.problem
         self.prior_cloud: Cloud | None = None
-        self._at_sea = False
+        self.prior_level, self._at_sea = 0, False
 
     def explore(self, base: int = 0, careful: bool = False, emulate: bool = True) -> None:
         """Temper to the posterior; start again if what was trusted on the way proves wrong."""
@@ -90,12 +90,13 @@ class Explorer:
         ):
             return False
         measure = self.emulation.training.measure(model.predicted(posterior))
-        scouts, tempering = Scouts(model, measure, clues), self.emulation.tempering(model)
-        peaks = scouts.discoveries(tempering, posterior, survey.corrections.finely)
-        if len(peaks):
-            self._take_in(np.vstack([survey.peaks, peaks]), measure)
-            self._correct(final=True)
-            self._train()
+        with self.solver.forgiving():
+            scouts, tempering = Scouts(model, measure, clues), self.emulation.tempering(model)
+            peaks = scouts.discoveries(tempering, posterior, survey.corrections.finely)
+            if len(peaks):
+                self._take_in(np.vstack([survey.peaks, peaks]), measure)
+                self._correct(final=True)
+                self._train()
         return len(peaks) > 0
 
     def learn_from(self, harvest: Harvest) -> None:
@@ -139,6 +140,7 @@ class Explorer:
             )
         if alive < size / 64 and not exact:
             return self._start(self.problem.finest, watch_all)
+        self.prior_level = base
         survey.cliffs.note_prior(cloud)
         self.emulation.training.add(cloud, survey.population.next_beta / 4)
 

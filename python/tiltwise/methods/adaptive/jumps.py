@@ -15,6 +15,7 @@ from tiltwise.numerics.regression import median
 _ENOUGH = 4  # jumps to tell their size
 _GENEROUS_RANK = 4.0  # for the first glimpse, whose few points may show too few jumps
 _SHEER = 100.0  # posterior deviations: one such value earns more solves
+_GAP, _JOINT_POWER = 30.0, 2.5
 _CONFIRMED = 8
 _LOST = 5.0  # a neglect that may mean a mode of its own
 
@@ -38,8 +39,18 @@ class Jumps(NamedTuple):
         zeros, ones = np.zeros(count), np.ones(count)
         return Jumps(zeros, zeros > 0, chance=ones, neglect=ones, clues=np.empty((0, 0)))
 
+    def or_else(self, earlier: Jumps) -> Jumps:
+        """A second look can miss what the first one saw."""
+        lost = self.size < earlier.size / 2
+        size, hidden, chance, neglect = map(
+            np.where, [lost] * 4, earlier[:4], self[:4], strict=True
+        )
+        return Jumps(size, hidden, chance, neglect, self.clues)
 
-def off_plateaus(outskirts: Outskirts, prior: Cloud, usual: Array, constant: np.ndarray) -> Jumps:
+
+def off_plateaus(
+    outskirts: Outskirts, prior: tuple[Cloud, int], usual: Array, constant: np.ndarray
+) -> Jumps:
     """The median of the nearest jumps, for the components that are mostly `constant`."""
     jumps, open_ = Jumps.none(len(usual)), constant.copy()
     least = 1e3 * ROUNDING * np.abs(usual)
@@ -49,7 +60,7 @@ def off_plateaus(outskirts: Outskirts, prior: Cloud, usual: Array, constant: np.
         yield outskirts.first
         hinted = (distances(outskirts.guessed, usual) > least)[:, open_].any(axis=1)
         yield outskirts.poll(hinted).glimpse
-        yield outskirts.glimpse(prior)
+        yield outskirts.of_prior(*prior)
 
     glimpses = nearest_first()
     while open_.any() and (glimpse := next(glimpses, None)):
@@ -73,24 +84,31 @@ def in_tails(outskirts: Outskirts, usual: Array, spread: Array) -> Jumps:
     if (effects < spread).all() and (sizes < _SHEER * spread).all() and not hinted.any():
         return Jumps.none(len(spread))
     glimpse, stretched_shares, shares, sampled_shares = outskirts.poll(hinted)
-    sizes = _outliers(glimpse.values, spread)
-    order = np.argsort(-sizes, axis=0)
-    # Weights are right for an event of any shape, but mostly far too small in many dimensions.
-    chances = np.maximum(
-        shares[order].cumsum(axis=0), _unstretched(stretched_shares[order].cumsum(axis=0))
-    )
-    # The largest value is left out: among many components, one always falls beside a pole.
-    ranked, chances = np.take_along_axis(sizes, order, axis=0)[1:], chances[1:]
+    sizes, centre = _outliers(glimpse.values, spread), median(glimpse.values)
+    order = np.argsort(-distances(glimpse.values, centre), axis=0)
+    ranked = np.take_along_axis(distances(glimpse.values, centre), order, axis=0)
+    chances = _chances(ranked, shares[order].cumsum(axis=0), stretched_shares[order].cumsum(axis=0))
+    ranked = np.take_along_axis(sizes, order, axis=0)
+    ranked[0] = 0  # among many components, one value always falls beside a pole
     weightiest = (ranked**2 * chances).argmax(axis=0), np.arange(len(spread))
     size, chance = ranked[weightiest], chances[weightiest]
     telling = np.where((sizes >= size) & (size * np.sqrt(chance) > spread), sizes, 0)
-    centre = median(glimpse.values)
     kept = _confirmed_share(outskirts, glimpse.z, telling, centre, shares) * telling.any(axis=0)
     foreseen = distances(glimpse.foreseen, centre)
     neglect = np.maximum(shares @ (telling > 0) / (sampled_shares @ (telling > 0) + 1e-300), 1)
     lost = np.flatnonzero(telling[:, (neglect > _LOST) & (kept > 0.5)].any(axis=1))
     clues = glimpse.z[lost[np.argsort(-shares[lost])[:_CONFIRMED]]]
     return Jumps(kept * size, (foreseen < telling / 2).any(axis=0), chance, neglect, clues)
+
+
+def _chances(ranked: Array, weighed: Array, stretched: Array) -> Array:
+    """Of passing each value, from the shares of the posterior and the stretched law that do.
+
+    Weights mostly fall far short in many dimensions, and a normal tail does if an event needs
+    several conditions at once. Past a gap in the values, the event is taken to be of that kind.
+    """
+    past_a_gap = ranked > _GAP * np.vstack([ranked[1:], ranked[-1:]])
+    return np.max([weighed, _unstretched(stretched), past_a_gap * stretched**_JOINT_POWER], axis=0)
 
 
 def _confirmed_share(

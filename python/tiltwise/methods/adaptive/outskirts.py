@@ -12,11 +12,13 @@ from tiltwise.numerics.annealing import Annealer
 from tiltwise.numerics.moves import Cloud
 from tiltwise.numerics.reference_fit import reach
 from tiltwise.numerics.regression import median
+from tiltwise.solving.solver import failed
 
 STRETCH = 2.5
 OUTLYING = 12.0  # posterior deviations
 _FIRST_SOLVES, _MORE_SOLVES, _HINTED_SOLVES = 128, 384, 128
 _DRAWS = 2048
+_BUDGET_SHARE = 0.25
 _NUDGE = 0.02
 _RARE = 0.05
 _IMPLAUSIBLE = 15.0  # nats below where a stretched normal law would reach
@@ -49,12 +51,14 @@ class Outskirts:
         self, model: BaseLevel, sample: Cloud, annealer: Annealer, rng: np.random.Generator
     ) -> None:
         self._model, self._sample, self._scorer = model, sample, model.scorer
+        self._polled: dict[int, Array] = {}
+        self._singly = False
         plateaus, self.flat = mostly_constant(sample.outputs)
         outputs = self._predicted(sample.z, sample.outputs)
         centre = np.where(self.flat, plateaus, median(outputs))
         leeway = np.where(self.flat, 0, OUTLYING * median(np.abs(outputs - centre)) / 0.67)
         self._ordinary = centre - leeway, centre + leeway
-        self.own = self.glimpse(sample)
+        self.own = self._glimpse(sample.z, outputs)
         z = sample.z + (STRETCH - 1) * (sample.z - sample.z.mean(axis=0))
         z, log_ratio = np.clip(z, -reach(sample.z), reach(sample.z)), np.full(len(z), np.inf)
         self.first = self._glimpse(z[:_FIRST_SOLVES], self._solved(z[:_FIRST_SOLVES]))
@@ -66,8 +70,11 @@ class Outskirts:
             outputs = emulator.outputs(z) if emulator else outputs[np.arange(len(z)) % len(outputs)]
         self.guessed = self._scorer.quantity(z, outputs)
 
-    def glimpse(self, cloud: Cloud) -> Glimpse:
-        return self._glimpse(cloud.z, self._predicted(cloud.z, cloud.outputs))
+    def of_prior(self, prior: Cloud, level: int) -> Glimpse:
+        """The cloud was solved at `level`. If the base has risen since, some is solved again."""
+        if level == self._model.ladder.base:
+            return self._glimpse(prior.z, self._predicted(prior.z, prior.outputs))
+        return self._glimpse(prior.z[:_FIRST_SOLVES], self._solved(prior.z[:_FIRST_SOLVES]))
 
     def poll(self, hinted: np.ndarray) -> Poll:
         """Solve some draws, favouring the `hinted`. Any that miss the posterior have no value."""
@@ -78,7 +85,9 @@ class Outskirts:
             [hinted.mean(), 1 - hinted.mean()] / np.maximum(counts, 1), counts
         )
         z = self._z[rows]
-        outputs = self._solved(z)
+        fresh = [row for row in rows if row not in self._polled]
+        self._polled.update(zip(fresh, self._solved(self._z[fresh]), strict=True))
+        outputs = np.array([self._polled[row] for row in rows])
         log_likelihood = self._scorer.probe(self._scorer.problem.prior_map(z), outputs)
         outputs[log_likelihood - np.square(z).sum(axis=1) / 2 < self._least_height()] = np.nan
         log_weights = np.log(stretched_shares) - self._log_ratio[rows]
@@ -108,8 +117,20 @@ class Outskirts:
         return Glimpse(z, values, foreseen)
 
     def _solved(self, z: Array) -> Array:
-        with self._model.solver.forgiving():
-            return self._predicted(z, self._model.at_level(z, self._model.ladder.base))
+        """NaN for rows that would take more than their share of what is left of `max_work`."""
+        solver, base = self._model.solver, self._model.ladder.base
+        count = int(
+            min(len(z), _BUDGET_SHARE * (solver.max_work - solver.work) / solver.costs[base])
+        )
+        outputs = np.full((len(z), solver.length), np.nan)
+        with solver.forgiving():
+            if not self._singly:
+                outputs[:count] = self._model.at_level(z[:count], base)
+                # One solve that returns too few outputs spoils its whole batch.
+                self._singly = count > 1 and bool(failed(outputs).all())
+            for row in range(count if self._singly else 0):
+                outputs[row] = self._model.at_level(z[row : row + 1], base)[0]
+        return self._predicted(z, outputs)
 
     def _predicted(self, z: Array, outputs: Array) -> Array:
         """Corrections would blur the flat outputs, so those are left as solved."""

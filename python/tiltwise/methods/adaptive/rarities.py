@@ -32,7 +32,7 @@ class Rarities:
 
     @staticmethod
     def find(
-        forecast: Forecast, prior: Cloud, annealer: Annealer, rng: np.random.Generator
+        forecast: Forecast, prior: tuple[Cloud, int], annealer: Annealer, rng: np.random.Generator
     ) -> Rarities:
         if forecast.problem.quantity is None:
             none = Jumps.none(len(forecast.centre))
@@ -44,17 +44,22 @@ class Rarities:
         leaps = in_tails(outskirts, usual, np.where(spread > 0, spread, np.inf))
         return Rarities(usual, steps, leaps)
 
+    def or_else(self, earlier: Rarities) -> Rarities:
+        return Rarities(
+            self.usual, self.steps.or_else(earlier.steps), self.leaps.or_else(earlier.leaps)
+        )
+
     def allow_for(self, summary: Summary, finest_count: float) -> Summary:
         """Widen the error bars of components whose jumps have yet to show in the sample."""
         varied = summary.sd > ROUNDING * np.abs(summary.mean)
         moved = np.abs(summary.mean - self.usual) > _ESTABLISHED * np.sqrt(summary.variance[1:])
-        likely_sd = self.leaps.size * np.sqrt(self.leaps.chance)
-        awaited = np.array([~(moved & varied), summary.sd < _SHOWN * likely_sd])
-        sizes = awaited * np.array([self.steps.size, self.leaps.size])
         hidden = np.array([self.steps.hidden, self.leaps.hidden])
         rarity = max(summary.variance[0], 1 / summary.size)
         chances = _UNSEEN * np.maximum(rarity, hidden / max(finest_count, _UNSEEN))
         chances[1] = np.minimum(chances[1] * self.leaps.neglect, _MISJUDGED * self.leaps.chance)
+        telltale_sd = _SHOWN * self.leaps.size * np.sqrt(np.minimum(chances[1], self.leaps.chance))
+        awaited = np.array([~(moved & varied), summary.sd < telltale_sd])
+        sizes = awaited * np.array([self.steps.size, self.leaps.size])
         step_sd, leap_sd = sds = np.sqrt(chances) * sizes
         extra = np.append(0, np.square(chances * sizes).sum(axis=0))
         stuck = (varied * summary.sd < _SHOWN * step_sd) | (leap_sd > 0)

@@ -49,6 +49,7 @@ class _Run:
         self.explorer = Explorer(self.survey)
         self.summary: Summary | None = None
         self.earlier: Result | None = None
+        self.rarities: Rarities | None = None
 
     def result(self) -> Result:
         try:
@@ -117,7 +118,10 @@ class _Run:
             self.mesh_error = forecast.mesh_error()
             prior, rng = self.explorer.prior_cloud, self.streams.next("outskirts")
             assert prior is not None
-            rarities = Rarities.find(forecast, prior, sampler.annealer, rng)
+            found = Rarities.find(
+                forecast, (prior, self.explorer.prior_level), sampler.annealer, rng
+            )
+            self.rarities = rarities = found.or_else(self.rarities or found)
             clues = rarities.leaps.clues
             if len(clues) and may_explore and self.explorer.follow(clues):
                 return self._begin(may_explore=False)
